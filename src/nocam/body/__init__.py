@@ -1,0 +1,1 @@
+"""Skeletons, rotations, kinematics, motions and their error metrics."""

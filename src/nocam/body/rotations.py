@@ -1,0 +1,137 @@
+"""Unit quaternions, w x y z, over any leading axes. Results keep the precision of the inputs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+    from numpy.typing import ArrayLike
+
+    Quat = Float[np.ndarray, "*batch 4"]
+    Vec = Float[np.ndarray, "*batch 3"]
+    Matrix = Float[np.ndarray, "*batch 3 3"]
+
+IDENTITY = np.array([1, 0, 0, 0], np.float32)
+X, Y, Z = np.eye(3, dtype=np.float32)
+_CONJUGATE = np.array([1, -1, -1, -1], np.float32)
+_TINY = 1e-30
+
+
+def multiply(left: Quat, right: Quat) -> Quat:
+    """The rotation `right`, then `left`."""
+    # A quaternion is a pair of complex numbers, which takes 8 array operations in place of 28.
+    real = np.promote_types(left.dtype, right.dtype)
+    pair = np.promote_types(real, np.complex64)
+    first = np.ascontiguousarray(left, real).view(pair)
+    second = np.ascontiguousarray(right, real).view(pair)
+    a, b, c, d = first[..., 0], first[..., 1], second[..., 0], second[..., 1]
+    wx = a * c - b * d.conj()
+    product = np.empty((*wx.shape, 2), pair)
+    product[..., 0] = wx
+    product[..., 1] = a * d + b * c.conj()
+    return product.view(real)
+
+
+def inverse(wxyz: Quat) -> Quat:
+    return wxyz * _CONJUGATE
+
+
+def between(start: Quat, end: Quat) -> Quat:
+    """`end` as seen from the axes of `start`."""
+    return multiply(inverse(start), end)
+
+
+def rotate(wxyz: Quat, vector: Vec) -> Vec:
+    return multiply(multiply(wxyz, _pure(vector)), inverse(wxyz))[..., 1:]
+
+
+def _pure(vector: Vec) -> Quat:
+    pure = np.zeros((*vector.shape[:-1], 4), vector.dtype)
+    pure[..., 1:] = vector
+    return pure
+
+
+def dot(a: np.ndarray, b: np.ndarray) -> Float[np.ndarray, "*batch 1"]:
+    return np.einsum("...i,...i->...", a, b)[..., None]
+
+
+def normalise(vector: np.ndarray) -> np.ndarray:
+    """Unit length along the last axis; zero stays zero."""
+    return vector / np.sqrt(dot(vector, vector) + _TINY)
+
+
+def blend(start: Quat, end: Quat, weight: np.ndarray | float) -> Quat:
+    """From `start` (weight 0) to `end` (1) the short way round; within 0.04° of slerp over a turn of 30°."""
+    return normalise(start * (1 - weight) + end * np.copysign(weight, dot(start, end)))
+
+
+def continuous(wxyz: Float[np.ndarray, "time *batch 4"]) -> Float[np.ndarray, "time *batch 4"]:
+    """The same rotations, with signs that never flip from one frame to the next."""
+    flipped = np.zeros((*wxyz.shape[:-1], 1), bool)
+    np.logical_xor.accumulate(dot(wxyz[1:], wxyz[:-1]) < 0, axis=0, out=flipped[1:])
+    return np.where(flipped, -wxyz, wxyz)
+
+
+def mean(wxyz: Float[np.ndarray, "time *batch 4"]) -> Quat:
+    """The average of rotations that lie close together."""
+    return normalise(continuous(wxyz).sum(0))
+
+
+def from_rotvec(rotvec: Vec) -> Quat:
+    turn = np.sqrt(dot(rotvec, rotvec) + _TINY)
+    return np.concatenate([np.cos(turn / 2), rotvec * (np.sin(turn / 2) / turn)], axis=-1)
+
+
+def to_rotvec(wxyz: Quat) -> Vec:
+    return normalise(wxyz[..., 1:]) * np.copysign(angle(wxyz), wxyz[..., 0])[..., None]
+
+
+def about(axis: Vec, radians: ArrayLike) -> Quat:
+    """A turn about a unit axis."""
+    return from_rotvec(np.asarray(radians)[..., None] * axis)
+
+
+def angle(wxyz: Quat) -> Float[np.ndarray, "*batch"]:
+    """How far a rotation turns, from 0 to π."""
+    return 2 * np.arctan2(np.sqrt(dot(wxyz[..., 1:], wxyz[..., 1:]))[..., 0], np.abs(wxyz[..., 0]))
+
+
+def heading(wxyz: Quat) -> Float[np.ndarray, "*batch"]:
+    """The turn about Y that comes closest to a rotation."""
+    return 2 * np.arctan2(wxyz[..., 2], wxyz[..., 0])
+
+
+def shortest_arc(start: Vec, end: Vec) -> Quat:
+    """The least rotation that turns the direction `start` into `end`."""
+    start, end = np.broadcast_arrays(normalise(start), normalise(end))
+    scalar = 1 + dot(start, end)
+    sideways = np.cross(start, np.eye(3, dtype=start.dtype)[np.abs(start).argmin(-1)])
+    axis = np.where(scalar > 1e-6, np.cross(start, end), sideways)
+    return normalise(np.concatenate([scalar, axis], axis=-1))
+
+
+def _matrix_from_products() -> Float[np.ndarray, "16 9"]:
+    basis = np.eye(4, dtype=np.float32)
+    columns = multiply(multiply(basis[:, None, None], basis[1:]), inverse(basis)[:, None])[..., 1:]
+    ordered = columns.swapaxes(-1, -2)
+    return ((ordered + ordered.swapaxes(0, 1)) / 2).reshape(16, 9)
+
+
+MATRIX_FROM_PRODUCTS = _matrix_from_products()
+"""A rotation matrix is this linear function of the 16 products of its quaternion's parts."""
+
+
+def to_matrix(wxyz: Quat) -> Matrix:
+    parts = np.ascontiguousarray(wxyz.reshape(-1, 4).T)
+    products = (parts[:, None] * parts).reshape(16, -1)
+    return (products.T @ MATRIX_FROM_PRODUCTS).reshape(*wxyz.shape[:-1], 3, 3)
+
+
+def from_matrix(matrix: Matrix) -> Quat:
+    # Every row of the products is a multiple of the quaternion; the longest one is the most accurate.
+    products = (matrix.reshape(-1, 9) @ MATRIX_FROM_PRODUCTS.T).reshape(-1, 4, 4) + np.eye(4, dtype=np.float32)
+    longest = products.diagonal(0, 1, 2).argmax(-1)
+    return normalise(products[np.arange(len(products)), longest]).reshape(*matrix.shape[:-2], 4)

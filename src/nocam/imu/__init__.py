@@ -1,0 +1,1 @@
+"""Body-worn inertial sensors: recordings, calibration, simulation and tracking."""

@@ -1,0 +1,82 @@
+"""What IMUs recorded: as the files hold it, and on one clock."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.imu.sites import SITES
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float
+
+GRAVITY = 9.81
+
+
+@dataclass(frozen=True, eq=False)
+class ImuStream:
+    """One sensor on its own clock. A lost sample is left out; a part missing from a sample is NaN."""
+
+    name: str
+    """A site, or the device's id until it is mapped to one."""
+    source: str
+    """The file that it came from, for messages."""
+    time: Float[np.ndarray, " sample"]
+    """Seconds, strictly ascending."""
+    wxyz: Float[np.ndarray, "sample 4"] | None = None
+    """Unit quaternions that take sensor axes to a Z-up world."""
+    acceleration: Float[np.ndarray, "sample 3"] | None = None
+    """m/s², in sensor axes, with gravity."""
+    gyroscope: Float[np.ndarray, "sample 3"] | None = None
+    """rad/s, in sensor axes."""
+    magnetometer: Float[np.ndarray, "sample 3"] | None = None
+    """Any unit, in sensor axes."""
+
+
+@dataclass(frozen=True, eq=False)
+class ImuRecording:
+    """The sensors of one trial. In a calibrated recording they hold what `ImuFrames` holds."""
+
+    streams: tuple[ImuStream, ...]
+    time: Float[np.ndarray, " row"] | None = None
+    """The rows of a table that holds all sensors, those where every sensor is lost included."""
+    insoles: Float[np.ndarray, "row 4"] | None = None
+    """At `time`: left heel, left toe, right heel, right toe; 1 planted, 0 not, NaN unknown."""
+    notes: tuple[str, ...] = ()
+    """What the reader assumed or skipped, in sentences for the user."""
+
+
+@dataclass(frozen=True, eq=False)
+class ImuFrames:
+    """All 13 sites on one clock, with NaN for whatever was not measured.
+
+    Once calibrated: each segment's orientation in our world, and acceleration in our world without gravity.
+    """
+
+    time: Float[np.ndarray, " time"]
+    wxyz: Float[np.ndarray, "*batch time site 4"]
+    acceleration: Float[np.ndarray, "*batch time site 3"]
+    insoles: Float[np.ndarray, "*batch time 4"]
+
+    @staticmethod
+    def empty(time: Float[np.ndarray, " time"]) -> ImuFrames:
+        shapes = (len(SITES), 4), (len(SITES), 3), (4,)
+        return ImuFrames(time, *(np.full((len(time), *shape), np.nan, np.float32) for shape in shapes))
+
+    @property
+    def measured(self) -> Bool[np.ndarray, "*batch time site"]:
+        return ~np.isnan(self.wxyz[..., 0])
+
+    def cut(self, rows: slice | np.ndarray) -> ImuFrames:
+        return ImuFrames(self.time[rows], self.wxyz[rows], self.acceleration[rows], self.insoles[rows])
+
+    def recording(self, source: str) -> ImuRecording:
+        """The same values as a recording, with a stream for each site that measured anything."""
+        streams = tuple(
+            ImuStream(site, source, self.time[rows], self.wxyz[rows, index], self.acceleration[rows, index])
+            for index, (site, rows) in enumerate(zip(SITES, self.measured.T, strict=True))
+            if rows.any()
+        )
+        return ImuRecording(streams, self.time, None if np.isnan(self.insoles).all() else self.insoles)

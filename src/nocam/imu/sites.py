@@ -1,0 +1,59 @@
+"""The 13 places where a sensor can be worn."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from nocam.body.skeleton import joints
+from nocam.errors import unknown
+
+# Each site's segment: the joint that turns it, and the joint at its far end.
+_TRUNK = {"pelvis": ("pelvis", "spine1"), "torso": ("spine3", "neck"), "head": ("head", "head")}
+_LIMBS = {
+    "upper_arm": ("shoulder", "elbow"),
+    "wrist": ("elbow", "wrist"),
+    "thigh": ("hip", "knee"),
+    "shank": ("knee", "ankle"),
+    "foot": ("ankle", "foot"),
+}
+_SEGMENTS = _TRUNK | {
+    f"{side}_{limb}": (f"{side}_{near}", f"{side}_{far}")
+    for limb, (near, far) in _LIMBS.items()
+    for side in ("left", "right")
+}
+SITES = tuple(_SEGMENTS)
+SITE_JOINTS = joints(*(near for near, _ in _SEGMENTS.values()))
+SITE_ENDS = joints(*(far for _, far in _SEGMENTS.values()))
+SIX_SITES = ("pelvis", "head", "left_wrist", "right_wrist", "left_shank", "right_shank")
+"""The set that the literature uses most."""
+SITE_GROUPS = np.array([[*_TRUNK, *_LIMBS].index(re.sub("^(left|right)_", "", site)) for site in SITES])
+"""Sites that mirror each other share a number."""
+
+_INDEX = {site: index for index, site in enumerate(SITES)}
+_OTHER_NAMES = {
+    "ankle": "shank", "tibia": "shank", "shin": "shank", "calf": "shank", "lower_leg": "shank",
+    "femur": "thigh", "upper_leg": "thigh", "forearm": "wrist", "lower_arm": "wrist", "hand": "wrist",
+    "humerus": "upper_arm", "chest": "torso", "sternum": "torso", "trunk": "torso",
+    "hip": "pelvis", "hips": "pelvis", "waist": "pelvis", "sacrum": "pelvis",
+}  # fmt: skip
+
+
+def site_index(name: str) -> int:
+    """The place of a site in `SITES`, whatever its letter case and word separator."""
+    if name in _INDEX:
+        return _INDEX[name]
+    plain = re.sub(r"[\s-]+", "_", str(name).strip().lower())
+    if plain in _INDEX:
+        return _INDEX[plain]
+    guesses = (plain.replace(other, ours) for other, ours in _OTHER_NAMES.items())
+    raise unknown("site", str(name), SITES, next((guess for guess in guesses if guess in _INDEX), None))
+
+
+def site_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    """Checked site names from a list, from "a,b,c" or from "all"."""
+    if isinstance(names, str):
+        names = SITES if names.strip().lower() == "all" else [name for name in names.split(",") if name.strip()]
+    return tuple(dict.fromkeys(SITES[site_index(name)] for name in names))

@@ -1,0 +1,1 @@
+"""Networks, data sets, recipes and the trainer. The only package that imports PyTorch."""

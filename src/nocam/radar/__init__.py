@@ -1,0 +1,1 @@
+"""mmWave radar: recordings, signal processing, simulation and tracking."""
