@@ -1,0 +1,55 @@
+"""From the columns of any IMU file to a stream."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.body.rotations import dot
+from nocam.imu.recording import GRAVITY, ImuStream
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+    from nocam.formats.table import Table
+
+ACCELERATION_UNITS = {"m/s²": 1.0, "m/s^2": 1.0, "m/s2": 1.0, "m/s/s": 1.0, "g": GRAVITY}
+TURN_RATE_UNITS = {"rad/s": 1.0, "deg/s": math.pi / 180, "°/s": math.pi / 180}
+_LENGTH_TOLERANCE = 0.1
+
+
+def quaternions(table: Table, names: Sequence[str]) -> Float[np.ndarray, "row 4"] | None:
+    """Four columns as unit quaternions; one that rounding cannot explain is an error."""
+    if (wxyz := table.group(names)) is None:
+        return None
+    length = np.sqrt(dot(wxyz, wxyz))
+    table.refuse(
+        np.abs(length[:, 0] - 1) > _LENGTH_TOLERANCE,
+        lambda row: (
+            f"the quaternion {names[0]} to {names[-1]} "
+            f"{f'has length {length[row, 0]:.4g}' if length[row, 0] else 'is zero'}. "
+            "Expected length 1; leave the cells of a lost sample empty."
+        ),
+    )
+    return wxyz / length
+
+
+def stream(
+    name: str,
+    source: str,
+    time: np.ndarray,
+    wxyz: np.ndarray | None,
+    acceleration: np.ndarray | None,
+    gyroscope: np.ndarray | None,
+    magnetometer: np.ndarray | None,
+) -> ImuStream | None:
+    """The rows that hold an orientation or a rate of turn; None if no orientation can be had from these parts."""
+    if wxyz is None and (gyroscope is None or acceleration is None):
+        return None
+    rows = np.any([~np.isnan(part[:, 0]) for part in (wxyz, gyroscope) if part is not None], axis=0)
+    parts = (wxyz, acceleration, gyroscope, magnetometer)
+    kept = [None if part is None else part.astype(np.float32).compress(rows, axis=0) for part in parts]
+    return ImuStream(name, source, time[rows], *kept)
