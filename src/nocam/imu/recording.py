@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nocam.body import rotations as rot
 from nocam.imu.sites import SITES
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float
 
 GRAVITY = 9.81
+Z_UP_FROM_Y_UP = rot.about(rot.X, np.float32(np.pi / 2))
+TICK = 0.05
+"""Seconds from one run of an IMU model to the next."""
 
 
 @dataclass(frozen=True, eq=False)

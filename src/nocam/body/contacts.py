@@ -1,0 +1,34 @@
+"""When a known motion touches the ground."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.body.motion import Motion
+from nocam.body.skeleton import FOOT_POINTS
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float
+
+PLANTED_SPEED = 0.3
+"""m/s. A heel or toe slower than this is in contact, as in DiffusionPoser."""
+_SUPPORT_SPEED, _SUPPORT_BAND = 0.6, 0.05
+
+
+def speeds(positions: Float[np.ndarray, "*batch time joint 3"], fps: float) -> Float[np.ndarray, "*batch time joint"]:
+    return np.linalg.norm(np.gradient(positions, axis=-3), axis=-1) * fps
+
+
+def foot_contacts(positions: Float[np.ndarray, "*batch time 24 3"], fps: float) -> Bool[np.ndarray, "*batch time 4"]:
+    return speeds(positions[..., FOOT_POINTS, :], fps) < PLANTED_SPEED
+
+
+def clearance(motion: Motion) -> Float[np.ndarray, " time"]:
+    """The gap under the body, above whatever last bore it: zero except in flight, on stairs as on a floor."""
+    heights = motion.positions[..., 1] - motion.skeleton.depths
+    lowest = heights.min(-1)
+    bearing = (heights < lowest[:, None] + _SUPPORT_BAND) & (speeds(motion.positions, motion.fps) < _SUPPORT_SPEED)
+    borne = bearing.any(-1) | (lowest == lowest.min())
+    return np.maximum(lowest - np.interp(motion.time, motion.time[borne], lowest[borne]), 0).astype(np.float32)

@@ -1,0 +1,136 @@
+"""Making motions out of other motions: resampling, retargeting and joining."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nocam.body import rotations as rot
+from nocam.body.contacts import clearance
+from nocam.body.motion import Motion
+from nocam.body.skeleton import JOINT_NAMES, Skeleton, joints
+from nocam.errors import NocamError
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
+
+MAX_FRAMES = 10_000_000
+"""The longest motion: 27 hours at 100 Hz."""
+_BLOCK = 8192
+
+
+def even_times(start: float, end: float, fps: float) -> Float[np.ndarray, " time"]:
+    """Times `1 / fps` apart, from `start` up to `end`."""
+    if not 0 < fps <= 10_000:
+        raise NocamError(f"The frame rate is {fps:g}. Expected more than 0 and at most 10000 frames a second.")
+    count = int((end - start) * fps + 0.01) + 1
+    if count > MAX_FRAMES:
+        raise NocamError(
+            f"{end - start:g} s at {fps:g} Hz are {count} frames, and the limit is {MAX_FRAMES}. "
+            "Check the time stamps for a jump, or split the recording."
+        )
+    return start + np.arange(count) / fps
+
+
+def bracket(
+    known: Float[np.ndarray, " known"], wanted: Float[np.ndarray, " wanted"]
+) -> tuple[Int[np.ndarray, " wanted"], Int[np.ndarray, " wanted"], Float[np.ndarray, " wanted"]]:
+    """For each wanted time: the known ones at or before and at or after it, and the weight of the second."""
+    place = np.interp(wanted, known, np.arange(len(known))).round(3)
+    before = place.astype(int)
+    return before, np.ceil(place).astype(int), (place - before).astype(np.float32)
+
+
+def resample(motion: Motion, fps: float) -> Motion:
+    """The same motion at another frame rate."""
+    time = even_times(motion.time[0], motion.time[-1], fps)
+    resampled = Motion.join([_at(motion, time[start : start + _BLOCK]) for start in range(0, len(time), _BLOCK)])
+    if motion.point_frames is None:
+        return resampled
+    frames = np.minimum(np.rint((motion.time[motion.point_frames] - time[0]) * fps).astype(int), len(time) - 1)
+    return replace(resampled, points=motion.points, point_frames=frames)
+
+
+def _at(motion: Motion, time: Float[np.ndarray, " time"]) -> Motion:
+    before, after, weight = bracket(motion.time, time)
+    nearest = np.where(weight < 0.5, before, after)
+    if motion.present is not None:  # never blend a person with nobody
+        edge = motion.present[before] != motion.present[after]
+        before, after = np.where(edge, nearest, before), np.where(edge, nearest, after)
+    arrays: dict[str, Any] = {}
+    for name, array in motion.per_frame().items():
+        share = weight.reshape(-1, *[1] * (array.ndim - 1))
+        if name == "rotations":
+            arrays[name] = rot.blend(array[before], array[after], share)
+        else:
+            arrays[name] = array[nearest] if array.dtype == bool else array[before] * (1 - share) + array[after] * share
+    arrays.update(time=time, root=arrays.pop("positions")[:, 0])
+    return Motion.from_rotations(motion.skeleton, person=motion.person, notes=motion.notes, **arrays)
+
+
+def retarget(motion: Motion, skeleton: Skeleton) -> Motion:
+    """The same joint rotations on other bones, travelling as far as those legs would and standing on the floor."""
+    scale = skeleton.height / motion.skeleton.height
+    relative = skeleton.positions(motion.world_rotations)
+    hips = joints("hip")
+    root = motion.positions[:, hips].mean(1) * scale - relative[:, hips].mean(1)
+    root[:, 1] = (clearance(motion) * scale if len(motion) > 1 else 0) - skeleton.lowest(relative)
+    return replace(
+        motion, skeleton=skeleton, positions=relative + root[:, None], keypoints=None, points=None, point_frames=None
+    )
+
+
+def standing_rotations(pose: str = "arms-down") -> Float[np.ndarray, "24 4"]:
+    """Parent-relative rotations of someone upright on straight legs: "arms-down" or "t-pose"."""
+    rotations = np.tile(rot.IDENTITY, (len(JOINT_NAMES), 1))
+    if pose == "arms-down":  # relaxed arms hang a little off the body and a little bent
+        rotations[joints("shoulder")] = rot.about(rot.Z, np.radians([-82, 82]))
+        rotations[joints("elbow")] = rot.about(rot.Y, np.radians([-15, 15]))
+    return rotations
+
+
+def standing(skeleton: Skeleton, seconds: float, fps: float, pose: str = "arms-down") -> Motion:
+    """Someone standing still at the origin."""
+    time = even_times(0, seconds, fps)
+    rotations = np.tile(standing_rotations(pose), (len(time), 1, 1))
+    return retarget(Motion.from_rotations(skeleton, time, rotations, np.zeros((len(time), 3), np.float32)), skeleton)
+
+
+def chain(motions: Sequence[Motion], transition: float = 1.0) -> Motion:
+    """One motion after the other, on the first one's skeleton and rate, with `transition` seconds between each two.
+
+    Each motion is turned and moved to go on from where the one before ended.
+    """
+    skeleton, fps = motions[0].skeleton, motions[0].fps
+    rotations, roots = [motions[0].rotations], [motions[0].positions[:, 0]]
+    frames = max(round(transition * fps), 1)
+    share = (np.arange(1, frames, dtype=np.float32) / frames)[:, None]
+    ease = share * share * (3 - 2 * share)
+    # Cubic Hermite weights of the rates of change at the two ends, in frames.
+    leave, arrive = frames * share * (1 - share) ** 2, frames * share * share * (share - 1)
+    for motion in motions[1:]:
+        motion = retarget(resample(motion, fps), skeleton)
+        last, before_last = rotations[-1][-1], rotations[-1][-2]
+        turn = rot.about(rot.Y, rot.heading(last[0]) - rot.heading(motion.rotations[0, 0]))
+        turned = motion.rotations.copy()
+        turned[:, 0] = rot.multiply(turn, turned[:, 0])
+        path = rot.rotate(turn, motion.positions[:, 0])
+        end, out, into = roots[-1][-1], roots[-1][-1] - roots[-1][-2], path[1] - path[0]
+        path = path + (end + (out + into) * frames / 2 - path[0]) * (1 - rot.Y)
+
+        spin_out, spin_in = rot.to_rotvec(rot.between(np.stack([before_last, turned[0]]), np.stack([last, turned[1]])))
+        coasting = rot.from_rotvec(
+            (leave[..., None] * spin_out + arrive[..., None] * spin_in) * (1 - 4 * ease * (1 - ease))[..., None] ** 2
+        )
+        between = rot.multiply(rot.blend(last, turned[0], ease[..., None]), coasting)
+        crossing = end + ease * (path[0] - end) + leave * out + arrive * into
+        crossing[:, 1] = np.maximum(crossing[:, 1], -skeleton.lowest(skeleton.positions(skeleton.to_world(between))))
+        rotations += [between, turned]
+        roots += [crossing, path]
+    root = np.concatenate(roots)
+    return Motion.from_rotations(
+        skeleton, motions[0].time[0] + np.arange(len(root)) / fps, np.concatenate(rotations), root
+    )

@@ -1,0 +1,209 @@
+"""A motion corpus in memory, reconciled across its sources, and augmented windows drawn from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.body import rotations as rot
+from nocam.body.contacts import clearance, foot_contacts, speeds
+from nocam.body.editing import resample
+from nocam.body.skeleton import FOLLOWS, JOINT_NAMES, MOVING, Skeleton, joints
+from nocam.errors import NocamError
+from nocam.formats.corpus import Clip, read_clips
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+FPS = 60
+VALIDATION_SUBJECTS = ("cmu_05", "cmu_08", "cmu_22", "cmu_45", "cmu_47", "cmu_76", "cmu_82", "cmu_113", "prmd_10")
+"""Between them: walking, running, dance, stairs, sitting, lying and exercises, from four of the five solvers."""
+CREDITS = {
+    "cmu": "The data used in this project was obtained from mocap.cs.cmu.edu. "
+    "The database was created with funding from NSF EIA-0196217.",
+    "accad": "Open Motion Project by ACCAD/The Ohio State University, CC BY 3.0; modified.",
+    "prmd": "UI-PRMD: A. Vakanski, H. Jun, D. Paul, R. Baker, Data 3(1):2, 2018; ODC PDDL 1.0.",
+}
+
+# Most of the corpus is one retargeted character, smoothed to 12 Hz. People's own skeletons are drawn more often.
+_SOLVER_WEIGHTS = {"asf": 3.0, "accad": 1.3, "daz": 0.6}
+# Solvers disagree on where a level head is: the median pitch of upright people runs from -3° to 18°.
+_HEAD_PITCH = np.radians(10)
+# DiffusionPoser's table 7 in kilograms, with the Lai model's shank and foot; each at the joint nearest its centre.
+_MASSES = {
+    "pelvis": 11.7, "hip": 4.65, "knee": 6.5, "ankle": 3.2, "foot": 0.2, "spine1": 7.69, "spine2": 3.84, "spine3": 3.84,
+    "neck": 1.92, "collar": 1.92, "head": 1.92, "shoulder": 1.0, "elbow": 1.6, "wrist": 0.95, "hand": 0.1,
+}  # fmt: skip
+_MASS = sum(mass * np.isin(np.arange(len(JOINT_NAMES)), joints(name)) for name, mass in _MASSES.items())
+_RESTING_ENERGY = 4.0  # joules added to every window, so that still people are drawn too
+_FASTEST = 1.2
+
+_OTHER_SIDE = np.array(
+    [JOINT_NAMES.index(n.replace("left", "?").replace("right", "left").replace("?", "right")) for n in JOINT_NAMES]
+)
+_MIRROR_VECTOR, _MIRROR_QUAT = np.array([-1, 1, 1], np.float32), np.array([1, 1, -1, -1], np.float32)
+_PELVIS, _CHEST, _NECK, _HEAD = FOLLOWS[joints("pelvis", "spine3", "neck", "head")]
+_ARMS, _FOREARMS = FOLLOWS[joints("collar", "shoulder", "elbow")], FOLLOWS[joints("elbow")]
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Stretches of motion at `FPS`, each on its own body."""
+
+    world: Float[np.ndarray, "window time moving 4"]
+    """World rotations of the moving joints."""
+    positions: Float[np.ndarray, "window time 24 3"]
+    clearance: Float[np.ndarray, "window time"]
+    levers: Float[np.ndarray, "window lever 24"]
+    height: Float[np.ndarray, " window"]
+
+
+def moving_levers(skeleton: Skeleton) -> Float[np.ndarray, "3*moving 24"]:
+    """Positions (3, 24) are the moving joints' axes (3, axis × joint) times this."""
+    follows = np.eye(len(MOVING), dtype=np.float32)[FOLLOWS]
+    return (skeleton.levers.transpose(0, 2, 1) @ follows).reshape(len(FOLLOWS), -1).T
+
+
+class Corpus:
+    def __init__(self, clips: Iterable[Clip], energy_power: float = 0.5) -> None:
+        self.energy_power = energy_power
+        self.skeletons: list[Skeleton] = []
+        self.subjects: list[str] = []
+        solvers, columns = [], []
+        for clip in clips:
+            motion, glitches = clip.motion, clip.glitches
+            if not np.isclose(motion.fps, FPS):
+                motion, glitches = resample(motion, FPS), None
+            self.skeletons.append(motion.skeleton)
+            self.subjects.append(clip.subject)
+            solvers.append(clip.solver)
+            unusable = np.zeros(len(motion), bool) if glitches is None else glitches
+            columns.append((
+                rot.continuous(motion.world_rotations[:, MOVING]).astype(np.float32),
+                motion.positions[:, 0].astype(np.float32),
+                clearance(motion),
+                speeds(motion.positions, FPS) ** 2 @ _MASS / 2,
+                foot_contacts(motion.positions, FPS).all(-1),
+                unusable if motion.present is None else unusable | ~motion.present,
+            ))  # fmt: skip
+        self.lengths = np.array([len(column[0]) for column in columns])
+        self.world, self.root, self.clearance, self.energy, self.planted, self.glitches = map(
+            np.concatenate, zip(*columns, strict=True)
+        )
+        self.clip = np.repeat(np.arange(len(columns)), self.lengths)
+        self.weights = np.array([_SOLVER_WEIGHTS.get(solver, 1.0) for solver in solvers])
+        for solver in set(solvers) - {""}:
+            self._level_heads((np.array(solvers) == solver)[self.clip])
+        self.odds = cache(self._odds)
+
+    def _level_heads(self, frames: np.ndarray) -> None:
+        up = rot.rotate(self.world[frames][::10, [_PELVIS, _CHEST]], rot.Y)[..., 1]
+        gaze = rot.rotate(self.world[frames, _HEAD][::10][(up > 0.9).all(-1)], rot.Z)
+        if len(gaze):
+            nod = rot.about(rot.X, np.float32(_HEAD_PITCH + np.median(np.arcsin(gaze[:, 1].clip(-1, 1)))))
+            self.world[frames, _HEAD] = rot.multiply(self.world[frames, _HEAD], nod)
+
+    def _odds(self, frames: int) -> Float[np.ndarray, " start"]:
+        """The running sum of the odds of each frame to start a window, which grow with its kinetic energy."""
+        span = int(frames * _FASTEST) + 2
+        starts = np.arange(max(len(self.clip) - span, 0))
+
+        def total(values: np.ndarray) -> np.ndarray:
+            running = np.cumsum(values, dtype=float)
+            return running[starts + span] - running[starts]
+
+        clip = self.clip[starts]
+        usable = (clip == self.clip[starts + span]) & (total(self.glitches) == 0)
+        # A short clip has few starts; it still counts by its length, up to a point.
+        share = self.weights * np.minimum(self.lengths / np.maximum(self.lengths - span, 1), 5)
+        return np.cumsum(usable * share[clip] * (total(self.energy) / span + _RESTING_ENERGY) ** self.energy_power)
+
+    def holds(self, frames: int) -> bool:
+        return bool(self.odds(frames)[-1:].any())
+
+    def _starts(self, rng: np.random.Generator, count: int, frames: int) -> np.ndarray:
+        if not self.holds(frames):
+            raise NocamError(f"No clip lasts {frames * _FASTEST / FPS:.1f} s without a glitch. Give longer motions.")
+        odds = self.odds(frames)
+        return np.searchsorted(odds, rng.random(count) * odds[-1], side="right")
+
+    def windows(self, rng: np.random.Generator, count: int, frames: int, augment: bool = True) -> Windows:
+        starts = self._starts(rng, count, frames)
+
+        def some(share: float) -> np.ndarray:
+            return (rng.random(count) < share) & augment
+
+        pace = np.where(some(0.6), _FASTEST ** rng.uniform(-1, 1, count), 1.0)
+        pace[some(0.06) & self.planted[starts]] = 0  # nobody in the corpus stands quite still
+        place = starts[:, None] + pace[:, None] * np.arange(frames)
+        index = place.astype(int)
+        share = (place - index).astype(np.float32)[..., None]
+        world = self.world[index]
+        world = rot.normalise(world + (self.world[index + 1] - world) * share[..., None])
+        root = self.root[index] - self.root[starts, None] + (self.root[index + 1] - self.root[index]) * share
+        offsets = np.stack([self.skeletons[clip].offsets for clip in self.clip[starts]])
+        size = np.ones(count, np.float32)
+        if augment:
+            self._swap_arms(world, some(0.15), rng)
+            _vary_posture(world, rng)
+            mirrored = some(0.5)
+            world[mirrored] = world[mirrored][:, :, FOLLOWS[_OTHER_SIDE[MOVING]]] * _MIRROR_QUAT
+            root[mirrored] *= _MIRROR_VECTOR
+            offsets[mirrored] = offsets[mirrored][:, _OTHER_SIDE] * _MIRROR_VECTOR
+            # Legs keep their proportions, or planted feet would slide.
+            build = np.exp(rng.normal(0, 0.06, (count, len(JOINT_NAMES), 1)))
+            build[:, joints("hip", "knee", "ankle", "foot")] = 1
+            size = np.exp(rng.normal(0, 0.07, count)).astype(np.float32)
+            offsets *= np.sqrt(build * build[:, _OTHER_SIDE]) * size[:, None, None]
+
+        skeletons = [Skeleton.from_offsets(bones) for bones in offsets]
+        levers = np.stack([moving_levers(skeleton) for skeleton in skeletons])
+        axes = rot.to_matrix(world).transpose(0, 1, 3, 4, 2).reshape(count, frames * 3, -1)
+        relative = (axes @ levers).reshape(count, frames, 3, -1).swapaxes(-1, -2)
+        positions = relative + (root * size[:, None, None])[:, :, None]
+        height = np.array([skeleton.height for skeleton in skeletons], np.float32)
+        return Windows(world, positions, self.clearance[index] * size[:, None], levers, height)
+
+    def _swap_arms(self, world: np.ndarray, chosen: np.ndarray, rng: np.random.Generator) -> None:
+        """Give the chosen windows the arms of other ones."""
+        frames = world.shape[1]
+        donor = self.world[self._starts(rng, chosen.sum(), frames)[:, None] + np.arange(frames)]
+        on_chest = rot.between(donor[:, :, [_CHEST]], donor[:, :, _ARMS])
+        world[np.ix_(chosen, np.arange(frames), _ARMS)] = rot.multiply(world[chosen][:, :, [_CHEST]], on_chest)
+
+
+def _vary_posture(world: np.ndarray, rng: np.random.Generator) -> None:
+    """Habits and solvers differ most in the pitch of the head and the twist of the forearms; both turn about X."""
+    varied = [_HEAD, *_FOREARMS]
+    turns = rng.standard_normal((len(world), 1, len(varied)), np.float32) * np.radians([5, 8, 8], dtype=np.float32)
+    world[:, :, varied] = rot.multiply(world[:, :, varied], rot.about(rot.X, turns))
+
+
+def split_corpus(
+    paths: Sequence[Path], validation_subjects: Sequence[str], energy_power: float
+) -> tuple[Corpus, Corpus]:
+    """Training and validation corpora. Without the named subjects, the last fifth of every clip validates."""
+    clips = [clip for clip in read_clips(paths) if len(clip.motion) >= 10]
+    if not clips:
+        raise NocamError("The data hold no clip of 10 frames or more. Give longer motions.")
+    training = [clip for clip in clips if clip.subject not in validation_subjects]
+    validation = [clip for clip in clips if clip.subject in validation_subjects]
+    if not training or not validation:
+        training = [_part(clip, slice(len(clip.motion) * 4 // 5)) for clip in clips]
+        validation = [_part(clip, slice(len(clip.motion) * 4 // 5, None)) for clip in clips]
+    return Corpus(training, energy_power), Corpus(validation, energy_power)
+
+
+def _part(clip: Clip, frames: slice) -> Clip:
+    return replace(
+        clip, motion=clip.motion.cut(frames), glitches=None if clip.glitches is None else clip.glitches[frames]
+    )
+
+
+def corpus_credits(corpus: Corpus) -> list[str]:
+    return [credit for source, credit in CREDITS.items() if any(s.startswith(f"{source}_") for s in corpus.subjects)]

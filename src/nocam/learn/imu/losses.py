@@ -1,0 +1,62 @@
+"""DiffusionPoser's five losses, and those of what the encoder predicts besides."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
+
+from nocam.body.skeleton import FOOT_POINTS
+from nocam.imu.recording import TICK
+from nocam.learn.imu import geometry as geo
+from nocam.learn.imu.encoder import Estimate
+from nocam.learn.recipe import Batch
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+    from nocam.learn.imu.geometry import Axes, Vectors
+
+
+def positions(axes: Float[Tensor, "time batch 3 lever"], levers: Float[Tensor, "batch lever joint"]) -> Vectors:
+    return torch.einsum("tbxl,blj->tbxj", axes, levers)
+
+
+def on_pelvis(axes: Axes) -> Float[Tensor, "time batch 3 lever"]:
+    """Every joint's axes as the pelvis sees them."""
+    return geo.apply(axes[..., 0].transpose(-1, -2), axes.flatten(-2))
+
+
+def angles(difference: Float[Tensor, "time batch 3 lever"], floor: float) -> Float[Tensor, "time batch moving"]:
+    """About the angle between rotations, from the difference of their axes."""
+    squares = (difference * difference).sum(2).unflatten(-1, (3, -1)).sum(2)
+    return (squares / 2 + floor**2).sqrt()
+
+
+def pose_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
+    """Distances, not their squares: the figures that users see are mean distances too."""
+    world_from_heading = estimate.heading_from_world.transpose(-1, -2)
+    truth, contacts = batch["axes"][:-1], batch["contacts"]
+    axes = geo.apply(world_from_heading, estimate.axes.flatten(-2))
+    error = axes - truth.flatten(-2)
+    aligned_error = on_pelvis(estimate.axes) - on_pelvis(truth)
+
+    step = world_from_heading @ estimate.velocity * TICK
+    step_error = step - batch["root"].diff(dim=0).unsqueeze(-1)
+    travel_error = step_error.cumsum(0) / torch.arange(1, len(step) + 1, device=step.device)[:, None, None, None]
+    feet = positions(axes, batch["levers"][..., FOOT_POINTS])
+    planted = contacts[:-2] * contacts[1:-1]
+    slide = geo.length(feet.diff(dim=0) + step[:-1], 0.005).squeeze(2) * planted
+    spin = estimate.heading_from_world @ geo.turn_between(truth, batch["axes"][1:]) / TICK
+    return {
+        "rotation": 0.4 * angles(error, 0.01).mean() + angles(aligned_error, 0.01).mean(),
+        "smoothness": 1.5 * angles(error.diff(dim=0), 0.005).mean(),
+        "position": geo.length(positions(aligned_error, batch["levers"]), 0.005).mean(),
+        "travel": (0.25 * geo.length(step_error, 0.001).mean() + 0.25 * geo.length(travel_error, 0.001).mean()) / TICK,
+        "slide": 0.03 * slide.mean() / TICK,
+        "spin": 0.04 * geo.length(estimate.spin - spin, 0.05).mean(),
+        "contacts": 0.1 * binary_cross_entropy_with_logits(estimate.contact_logits, contacts[:-1]),
+        "clearance": smooth_l1_loss(estimate.clearance, batch["clearance"][:-1], beta=0.005),
+    }
