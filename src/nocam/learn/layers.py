@@ -12,7 +12,7 @@ class Residual(nn.Module):
         super().__init__()
         inner = width * expansion
         self.layers = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, inner), nn.ReLU(inplace=True), nn.Linear(inner, width)
+            nn.LayerNorm(width), nn.Linear(width, inner), nn.SiLU(), nn.Linear(inner, width)
         )
 
     def forward(self, features: Tensor) -> Tensor:
