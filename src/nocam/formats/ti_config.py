@@ -113,7 +113,16 @@ def parse_config(lines: Iterable[str], source: str) -> TiConfig:
         )
     loop = _loop(commands)
     chirp, raw = (None, loop) if isinstance(loop, str) else (loop[0], _raw_setup(commands, platform, loop[1]))
-    return TiConfig(source, _frame_period(commands), _mounting(commands), chirp, raw)
+    return TiConfig(source, _period(commands), _mounting(commands), chirp, raw)
+
+
+def frame_period(config: TiConfig | None, rate: float | None) -> float | None:
+    """Seconds between frames, from the rate in Hz if there is one, else from the configuration."""
+    if rate is None:
+        return config.frame_period if config else None
+    if not 0.01 <= rate <= 10_000:
+        raise NocamError(f"--rate is {rate:g}. Expected the radar's frames per second, from 0.01 to 10000.")
+    return 1 / rate
 
 
 def _command(place: str, fields: list[str], counts: tuple[int, ...]) -> _Command:
@@ -129,7 +138,7 @@ def _last(commands: _Commands, name: str) -> tuple[float, ...]:
     return commands[name][-1].values if name in commands else ()
 
 
-def _frame_period(commands: _Commands) -> float | None:
+def _period(commands: _Commands) -> float | None:
     if subframes := {command.values[0]: command for command in commands.get("subFrameCfg", ())}:
         return sum(command.number(9, "the period in ms", 0.1, 10_000) for command in subframes.values()) / 1000
     if "frameCfg" not in commands:
