@@ -37,6 +37,7 @@ def read(request, tmp_path, monkeypatch):
         ('"time","left_x","y"\n"0,5","","-1,25"\n"1,5","0,002",""\n', [2, 3]),
         ("sep=|\ntime|left_x|y\n0.5||-1.25\n1.5|2e-3|\n", [3, 4]),
         ("Walk; left\n# time, left_x\n\n Time , Left X,Y \n0.5, , -1.25\n\n,,\n# pause\n1.5, 2e-3,\n,,\n", [5, 9]),
+        ("time,left_x,y\n[s],-,m\n0.5,,-1.25\n1.5,2e-3,\n", [3, 4]),
         ("# time,left_x,y\n0.5,nan,-1.25\n1.5,2e-3,nan\n", [2, 3]),
         ("time,left_x,y\n0.5,,-1.25,,\n1.5,2e-3,\n", [2, 3]),
         (',time,left_x,y,note\n0,0.5,,-1.25,"a, b\nc"\n1,1.5,2e-3,,é 1.2.3\n', [2, 4]),
@@ -54,7 +55,7 @@ def test_every_spelling_gives_the_same_numbers_and_true_lines(read, text, lines)
     [
         ('time,left_x,y\n0,1,2\n\n1,"n/a,",2\n', 'line 4: left_x is "n/a,". Expected a number or an empty cell.'),
         ("time,left_x,y\n0,1,inf\n", 'line 2: y is "inf"'),
-        ("time,left_x,y\n0,1,1e999\n", 'line 2: y is "1e999"'),
+        ("time,left_x,y\n0,1,1e99\n", 'line 2: y is "1e99"'),
         ("time,left_x,y\n0,1_0,1\n", 'line 2: left_x is "1_0"'),
         ("time,left_x,y\n#N/A,1,1\n", 'line 2: time is "#N/A"'),
         ("time,left_x,y\n0,1\n1,1,2\n", "line 2: the row has 2 cells, and the header has 3"),
@@ -88,8 +89,9 @@ def test_rows_of_empty_cells_keep_their_place(read):
     assert read("time,left_x,y\n,,\n1,1,1\n\n2,2,2\n,,\n3,3,3\n").places.tolist() == [0, 1, 3]
 
 
-def test_stated_units_are_converted_or_refused(read):
-    table = read("time (s),left_x [mm],y (ft)\n1,1500,2\n")
+@pytest.mark.parametrize("header", ["time (s),left_x [mm],y (ft)", "time,left_x,y\ns,mm,ft"])
+def test_stated_units_are_converted_or_refused(read, header):
+    table = read(f"{header}\n1,1500,2\n")
     assert table.column("left_x", METRES) == [1.5]
     with pytest.raises(NocamError, match='y is in "ft"'):
         table.column("y", METRES)

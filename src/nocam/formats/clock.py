@@ -86,18 +86,23 @@ def from_stamps(
             return np.r_[0, frames] / rate, (f"{source}: time is not in seconds; used {rate:g} Hz.",)
     notes = unused_rate(source, rate, 1 / step)
     if repeats := np.count_nonzero(time != stamps):
-        notes += (f"{source}: {repeats} frames share a time stamp with another; spaced them at {1 / step:.4g} Hz.",)
+        notes += (
+            f"{source}: {repeats} frames are stamped together with the one before; spaced them at {1 / step:.4g} Hz.",
+        )
     return time, notes
 
 
-def from_arrivals(source: str, arrivals: np.ndarray, rate: float | None) -> Timed:
-    """From the times at which a computer received frames, which come in bursts and may be set back."""
-    steps = np.diff(arrivals)
-    if len(steps):
-        moved_on = np.r_[True, steps > np.percentile(steps, 90, method="lower") / 4]
-        rewound = np.cumsum(np.r_[0, np.where(steps < -RESTART_PAUSE, RESTART_PAUSE - steps, 0)])
-        arrivals = np.maximum.accumulate(np.where(moved_on | (np.diff(rewound, prepend=0) > 0), arrivals + rewound, 0))
-    return from_stamps(source, arrivals, np.arange(len(arrivals)), rate)
+def from_arrivals(source: str, arrivals: Float[np.ndarray, " row"], rate: float | None) -> Timed:
+    """From the times at which a computer received frames: in bursts, on a clock that may be set back."""
+    count, steps = np.arange(len(arrivals)), np.diff(arrivals)
+    if np.isnan(arrivals).any() or not len(steps):
+        return from_stamps(source, None if np.isnan(arrivals).any() else arrivals, count, rate)
+    back = steps < -RESTART_PAUSE
+    arrivals = arrivals + np.r_[0, np.cumsum(np.where(back, RESTART_PAUSE - steps, 0))]
+    in_burst = np.r_[False, np.diff(arrivals) <= np.percentile(steps, 90, method="lower") / 4]
+    time, notes = from_stamps(source, np.maximum.accumulate(np.where(in_burst, -np.inf, arrivals)), count, rate)
+    note = f"{source}: the clock jumps back {back.sum()} time(s); left {RESTART_PAUSE:g} s at each."
+    return time, notes + ((note,) if back.any() else ())
 
 
 def from_counter(source: str, count: np.ndarray, period: float) -> Timed:

@@ -25,12 +25,16 @@ if TYPE_CHECKING:
 HEAD_BYTES = 1 << 16
 """The header must lie within this much of the start."""
 MOST_GIGABYTES = 4
+LARGEST = 1e30
+"""Anything larger is damage, and would soon overflow single precision."""
 METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
 
 _CHUNK_CHARACTERS = 1 << 20
 _COMMENTS = ("#", "//", "%")
 _NAME_AND_UNIT = re.compile(r"(.*?)(?:\s*\((.*)\)|\s+\[(.*)\])?", re.DOTALL)
+_WORD = re.compile("[b-df-mo-z]", re.IGNORECASE)  # A letter that no number, and no "nan", has.
 _DECIMAL = re.compile(r"[-+]?\d*([.,])\d+(e[-+]?\d+)?", re.IGNORECASE)
+_NUMERAL = re.compile(r"[-+]?[\d.,]+(e[-+]?\d*)?|nan?|-?inf", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _UNFINISHED = re.compile(r"[-+]?|[-+]?[\d.,]+e[-+]?", re.IGNORECASE)
 
@@ -45,9 +49,11 @@ class Header:
     names: tuple[str, ...]
     """Plain names: lower case, `_` between words, no unit."""
     units: tuple[str, ...]
-    """What stood in brackets after each name, in lower case."""
+    """What stood in brackets after each name, or in a row of units under it, in lower case."""
     separator: str
     line: int
+    end: int
+    """The last line above the data."""
     preamble: str
     """The text above it."""
 
@@ -122,21 +128,27 @@ def _find_header(head: str, is_header: HeaderTest) -> Header | None:
     lines = re.split(r"\r\n?|\n", head)
     declared = re.match(r'"?sep=(.)', head, re.IGNORECASE)
     separators = declared[1] if declared else ",;\t"
-    worded = [(index, line) for index, line in enumerate(lines) if re.search("[a-zA-Z]{4}", line)]
+    worded = [(index, line) for index, line in enumerate(lines) if _WORD.search(line)]
     for index, line in sorted(worded, key=lambda item: item[1].startswith(_COMMENTS)):
         separator = max(separators, key=line.count)
-        cells = next(csv.reader([line.lstrip("#/%")], delimiter=separator, skipinitialspace=True))
-        columns = [_name_and_unit(cell) for cell in cells]
+        columns = [_name_and_unit(cell) for cell in _cells(line.lstrip("#/%"), separator)]
         while columns and not columns[-1][0]:
             columns.pop()
         names = tuple(name for name, _ in columns)
         if is_header(names):
-            return Header(names, tuple(unit for _, unit in columns), separator, index + 1, "\n".join(lines[:index]))
+            below = _cells("".join(lines[index + 1 : index + 2]), separator)[: len(names)]
+            has_units = len(below) == len(names) and any(below) and not any(map(_NUMERAL.fullmatch, below))
+            units = tuple(cell.strip("()[]-") for cell in below) if has_units else tuple(unit for _, unit in columns)
+            return Header(names, units, separator, index + 1, index + 1 + has_units, "\n".join(lines[:index]))
     return None
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    return [cell.strip().lower() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
 def _name_and_unit(cell: str) -> tuple[str, str]:
-    match = _NAME_AND_UNIT.fullmatch(cell.strip().lower())
+    match = _NAME_AND_UNIT.fullmatch(cell)
     assert match
     return re.sub(r"[\s-]+", "_", match[1]), (match[2] or match[3] or "").strip()
 
@@ -169,8 +181,8 @@ class _Body:
 
     def __init__(self, source: str, file: TextIO, header: Header, used: list[int]) -> None:
         self.source, self.header, self.used = source, header, used
-        self.rest = islice(file, header.line, None)
-        self.line = header.line
+        self.rest = islice(file, header.end, None)
+        self.line = header.end
         self.decimal_mark = ""
         self.cut: dict[str, float] | None = None
         self.notes: tuple[str, ...] = ()
@@ -211,13 +223,13 @@ class _Body:
             with suppress(ValueError):
                 rows = np.loadtxt(filled.split("\n"), row, comments=None, delimiter=separator, quotechar='"', ndmin=1)
                 values = np.stack([rows[str(index)] for index in self.used], axis=1)
-                return values if len(values) == len(lines) and not np.isinf(values).any() else None
+                return values if len(values) == len(lines) and not (np.abs(values) > LARGEST).any() else None
         return None
 
     def _cell_by_cell(self, lines: list[str]) -> tuple[np.ndarray, np.ndarray]:
         rows = self._rows(following := chain(lines, self.rest))  # A quoted cell may run on past the chunk.
         start, values, numbers = self.line, [], []
-        while rows.line_num < len(lines) and self.cut is None:
+        while rows.line_num < len(lines) and not self.notes:
             self.line = start + rows.line_num + 1
             try:
                 cells = [cell.strip().strip("\0\x1a") for cell in next(rows)]
@@ -237,7 +249,8 @@ class _Body:
         unfinished = len(cells) - 1 in self.used and cells[-1] and _UNFINISHED.fullmatch(cells[-1])
         if (short or unfinished) and not any(line.strip() for line in following):
             whole = [index for index in self.used if index < len(cells) - 1]
-            self.cut = {self.header.names[index]: self._number(cells, index) for index in whole}
+            if len(cells) > 1 or _NUMERAL.fullmatch(cells[0]):  # A closing remark is no part of a row.
+                self.cut = {self.header.names[index]: self._number(cells, index) for index in whole}
             self.notes = (f"{self.source}: skipped line {self.line}, the last, which is cut short.",)
             return None
         if short or any(cells[width:]):
@@ -254,12 +267,12 @@ class _Body:
         other_mark = "." if self.decimal_mark == "," else ","
         if other_mark not in cell and "_" not in cell:
             try:
-                if not math.isinf(number := float(cell.replace(",", ".").replace("−", "-"))):
+                if not abs(number := float(cell.replace(",", ".").replace("−", "-"))) > LARGEST:
                     return number
             except ValueError:
                 pass
         fix = "Expected a number or an empty cell."
-        if re.fullmatch(r"[-+]?\d+([.,]\d+)+", cell):
+        if other_mark in cell and _NUMERAL.fullmatch(cell):
             fix = "Write every number with the same decimal mark, and with no thousands separators."
         raise self._error(f'{self.header.names[index]} is "{cell[:40]}". {fix}')
 
