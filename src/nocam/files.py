@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -31,3 +31,12 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise NocamError(f"{path}: cannot be written ({error.strerror}). Choose another place.") from error
+
+
+def refuse_overwrite(output: PathLike, inputs: Iterable[PathLike]) -> None:
+    """Stop before any work is done if `output` is a folder, or one of the inputs under any name."""
+    target = Path(output)
+    if target.is_dir():
+        raise NocamError(f"{output} is a folder. Name a file.")
+    if target.exists() and any(Path(path).exists() and target.samefile(path) for path in inputs):
+        raise NocamError(f"{output} is one of the inputs, and would be overwritten. Choose another name.")

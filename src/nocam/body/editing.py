@@ -19,13 +19,18 @@ if TYPE_CHECKING:
 
 MAX_FRAMES = 10_000_000
 """The longest motion: 27 hours at 100 Hz."""
+MAX_FPS = 10_000
 _BLOCK = 8192
+
+
+def check_fps(fps: float) -> None:
+    if not 0 < fps <= MAX_FPS:
+        raise NocamError(f"The frame rate is {fps:g}. Expected more than 0 and at most {MAX_FPS} frames a second.")
 
 
 def even_times(start: float, end: float, fps: float) -> Float[np.ndarray, " time"]:
     """Times `1 / fps` apart, from `start` up to `end`."""
-    if not 0 < fps <= 10_000:
-        raise NocamError(f"The frame rate is {fps:g}. Expected more than 0 and at most 10000 frames a second.")
+    check_fps(fps)
     count = int((end - start) * fps + 0.01) + 1
     if count > MAX_FRAMES:
         raise NocamError(

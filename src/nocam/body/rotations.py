@@ -45,13 +45,14 @@ def between(start: Quat, end: Quat) -> Quat:
 
 
 def rotate(wxyz: Quat, vector: Vec) -> Vec:
-    return multiply(multiply(wxyz, _pure(vector)), inverse(wxyz))[..., 1:]
+    return multiply(multiply(wxyz, pure(vector)), inverse(wxyz))[..., 1:]
 
 
-def _pure(vector: Vec) -> Quat:
-    pure = np.zeros((*vector.shape[:-1], 4), vector.dtype)
-    pure[..., 1:] = vector
-    return pure
+def pure(vector: Vec) -> Quat:
+    """The quaternion with this vector part and no scalar part."""
+    wxyz = np.zeros((*vector.shape[:-1], 4), vector.dtype)
+    wxyz[..., 1:] = vector
+    return wxyz
 
 
 def dot(a: np.ndarray, b: np.ndarray) -> Float[np.ndarray, "*batch 1"]:

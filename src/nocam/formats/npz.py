@@ -43,7 +43,8 @@ def load_arrays(path: PathLike) -> dict[str, np.ndarray]:
         raise NocamError(f"{path} is not a whole .npz file of plain arrays ({error}).") from error
 
 
-def read_npz(path: PathLike) -> Motion:
+def load_motion(path: PathLike) -> Motion:
+    """The motion in a motion file."""
     return motion_from_arrays(load_arrays(path), path)
 
 

@@ -8,6 +8,7 @@ from math import radians
 import numpy as np
 
 from nocam.body import rotations as rot
+from nocam.errors import unknown
 from nocam.imu.recording import GRAVITY, ImuFrames
 
 _MEAN_OF_NORMAL_3D = 1.5958  # the mean length of a vector of three standard normal numbers
@@ -46,6 +47,12 @@ TYPICAL = Faults(
     wobble=radians(3), lost_samples=0.01, outages=0.002,
 )  # fmt: skip
 FAULTS = {"clean": Faults(), "off-bone": Faults(mounting=radians(9)), "typical": TYPICAL}
+
+
+def faults_named(name: str) -> Faults:
+    if name not in FAULTS:
+        raise unknown("fault", name, FAULTS)
+    return FAULTS[name]
 
 
 def disturb(frames: ImuFrames, faults: Faults, rng: np.random.Generator) -> ImuFrames:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
     from jaxtyping import Bool, Float
 
 GRAVITY = 9.81
+MOST_ACCELERATION = 4000.0
+"""m/s²: twice what a high-g accelerometer can measure."""
+MOST_SPIN = 72.0
+"""rad/s: just past the widest range that wearable gyroscopes have."""
 Z_UP_FROM_Y_UP = rot.about(rot.X, np.float32(np.pi / 2))
 TICK = 0.05
 """Seconds from one run of an IMU model to the next."""
@@ -68,6 +73,10 @@ class ImuFrames:
     def empty(time: Float[np.ndarray, " time"]) -> ImuFrames:
         shapes = (len(SITES), 4), (len(SITES), 3), (4,)
         return ImuFrames(time, *(np.full((len(time), *shape), np.nan, np.float32) for shape in shapes))
+
+    @staticmethod
+    def join(parts: Iterable[ImuFrames]) -> ImuFrames:
+        return ImuFrames(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     @property
     def measured(self) -> Bool[np.ndarray, "*batch time site"]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.body.contacts import foot_contacts
+from nocam.body.editing import bracket, even_times
 from nocam.body.motion import Motion
 from nocam.errors import NocamError
 from nocam.imu.faults import Faults, disturb, lose, losses
@@ -57,20 +58,31 @@ def sense(
     return disturb(ImuFrames(time, segments.astype(np.float32), acceleration, insoles), faults, rng)
 
 
+def check_length(motion: Motion) -> None:
+    if len(motion) < 3:
+        raise NocamError(f"The motion has {len(motion)} frames. Acceleration takes at least 3.")
+
+
 def simulate_imu(
     motion: Motion,
     sites: str | Iterable[str] = "all",
     faults: Faults | None = None,
     insoles: bool = False,
     seed: int = 0,
+    rate: float | None = None,
 ) -> ImuFrames:
-    """Calibrated frames of sensors worn at `sites`, at the motion's own times."""
-    if len(motion) < 3:
-        raise NocamError(f"The motion has {len(motion)} frames. Acceleration takes at least 3.")
+    """Calibrated frames of sensors worn at `sites`, at the motion's own times or at `rate`."""
+    check_length(motion)
     rng, faults = np.random.default_rng(seed), faults or Faults()
     frames = sense(motion.time, motion.world_rotations[:, SITE_JOINTS], motion.positions, faults, rng)
     if insoles:
         frames = replace(frames, insoles=foot_contacts(motion.positions, motion.fps).astype(np.float32))
+    if rate is not None:  # resampling the motion first would put a spike of acceleration at each of its frames
+        time = even_times(motion.time[0], motion.time[-1], rate)
+        before, after, weight = bracket(motion.time, time)
+        start, end, share = frames.cut(before), frames.cut(after), weight[:, None, None]
+        acceleration = start.acceleration + (end.acceleration - start.acceleration) * share
+        frames = ImuFrames(time, rot.blend(start.wxyz, end.wxyz, share), acceleration, start.insoles)
     return lose(frames, losses(frames, faults, rng) | ~np.isin(SITES, site_names(sites)))
 
 

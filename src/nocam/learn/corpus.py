@@ -47,8 +47,10 @@ _OTHER_SIDE = np.array(
     [JOINT_NAMES.index(n.replace("left", "?").replace("right", "left").replace("?", "right")) for n in JOINT_NAMES]
 )
 _MIRROR_VECTOR, _MIRROR_QUAT = np.array([-1, 1, 1], np.float32), np.array([1, 1, -1, -1], np.float32)
-_PELVIS, _CHEST, _NECK, _HEAD = FOLLOWS[joints("pelvis", "spine3", "neck", "head")]
-_ARMS, _FOREARMS = FOLLOWS[joints("collar", "shoulder", "elbow")], FOLLOWS[joints("elbow")]
+_PELVIS, _CHEST, _HEAD = FOLLOWS[joints("pelvis", "spine3", "head")]
+_ARMS = FOLLOWS[joints("collar", "shoulder", "elbow")]
+# Standard deviations of a lasting turn about each joint's own axes, in degrees.
+_HABITS = {"spine2": (3, 2, 1), "head": (6, 2, 2), "shoulder": (6, 6, 5), "elbow": (8, 4, 0)}
 
 
 @dataclass(frozen=True)
@@ -178,10 +180,15 @@ class Corpus:
 
 
 def _vary_posture(world: np.ndarray, rng: np.random.Generator) -> None:
-    """Habits and solvers differ most in the pitch of the head and the twist of the forearms; both turn about X."""
-    varied = [_HEAD, *_FOREARMS]
-    turns = rng.standard_normal((len(world), 1, len(varied)), np.float32) * np.radians([5, 8, 8], dtype=np.float32)
-    world[:, :, varied] = rot.multiply(world[:, :, varied], rot.about(rot.X, turns))
+    """Give each window a habit of its own, so that the network can't get by on recognising the people."""
+    strength = rng.random((len(world), 1, 1, 1), np.float32) * 1.5
+    for name, degrees in _HABITS.items():
+        for joint in joints(name):
+            turn = rng.standard_normal((len(world), 1, 1, 3), np.float32) * np.radians(degrees, dtype=np.float32)
+            own = world[:, :, FOLLOWS[joint], None]
+            carried = np.flatnonzero(Skeleton.from_height().chains[MOVING, joint])
+            in_world = rot.multiply(rot.multiply(own, rot.from_rotvec(turn * strength)), rot.inverse(own))
+            world[:, :, carried] = rot.multiply(in_world, world.take(carried, 2))
 
 
 def split_corpus(

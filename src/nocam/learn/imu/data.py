@@ -31,6 +31,11 @@ def random_sites(rng: np.random.Generator, count: int) -> np.ndarray:
     return draws <= np.maximum(threshold, draws.min(1, keepdims=True))
 
 
+def mean_over_ticks(samples: np.ndarray) -> np.ndarray:
+    """What `Ticker` makes of (window, time, ...) accelerations at the corpus's rate."""
+    return np.mean([samples[:, phase::STRIDE] for phase in range(STRIDE)], 0)
+
+
 class ImuData:
     def __init__(self, training: Corpus, validation: Corpus, batch_ticks: int) -> None:
         self.corpus, self.batch_ticks = training, batch_ticks
@@ -55,7 +60,7 @@ class ImuData:
         parts = np.split(np.arange(count), [count // 2, count * 3 // 4])
         sensed = [sense(time, segments[p], windows.positions[p], f, rng) for p, f in zip(parts, kinds, strict=True)]
         samples = np.concatenate([part.acceleration for part in sensed])[:, : STRIDE * ticks]
-        acceleration = sum(samples[:, phase::STRIDE] for phase in range(STRIDE)) / np.float32(STRIDE)
+        acceleration = mean_over_ticks(samples)
 
         def some(share: float, *axes: int) -> np.ndarray:
             return rng.random((count, *axes)) < share

@@ -70,9 +70,9 @@ class SensorFeatures(nn.Module):
         """Inputs are NaN where nothing was measured. A state of zeros is a cold start."""
         batch = int(wxyz.shape[1])
         last_axes, last_heading, last_sums = state.split(self._STATE_PARTS, -1)
-        wxyz, measured = _known(wxyz)
-        acceleration, felt = _known(acceleration.transpose(2, 3))
-        insoles, has_insoles = _known(insoles)
+        wxyz, measured = known(wxyz)
+        acceleration, felt = known(acceleration.transpose(2, 3))
+        insoles, has_insoles = known(insoles)
         measured, felt = measured.transpose(2, 3)[:, :, :1], felt[:, :, :1]
         acceleration = 40 * (acceleration / 40).tanh()  # impacts and faults don't swamp the sums
 
@@ -116,7 +116,7 @@ class SensorFeatures(nn.Module):
         return Sensed(features, turned_axes, measured, heading_from_world, torch.cat(kept, -1))
 
 
-def _known(values: Tensor) -> tuple[Tensor, Tensor]:
+def known(values: Tensor) -> tuple[Tensor, Tensor]:
     """The values with zero for NaN, and 1 where they were known."""
     missing = values.isnan()
     return values.masked_fill(missing, 0), (~missing).float()

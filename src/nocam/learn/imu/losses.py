@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
-from nocam.body.skeleton import FOOT_POINTS
+from nocam.body.skeleton import FOOT_POINTS, joints
 from nocam.imu.recording import TICK
 from nocam.learn.imu import geometry as geo
 from nocam.learn.imu.encoder import Estimate
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from jaxtyping import Float
 
     from nocam.learn.imu.geometry import Axes, Vectors
+
+_WATCHED = [*FOOT_POINTS, *joints("pelvis", "knee", "head", "elbow", "wrist")]
 
 
 def positions(axes: Float[Tensor, "time batch 3 lever"], levers: Float[Tensor, "batch lever joint"]) -> Vectors:
@@ -46,16 +48,16 @@ def pose_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     step = world_from_heading @ estimate.velocity * TICK
     step_error = step - batch["root"].diff(dim=0).unsqueeze(-1)
     travel_error = step_error.cumsum(0) / torch.arange(1, len(step) + 1, device=step.device)[:, None, None, None]
-    feet = positions(axes, batch["levers"][..., FOOT_POINTS])
-    planted = contacts[:-2] * contacts[1:-1]
-    slide = geo.length(feet.diff(dim=0) + step[:-1], 0.005).squeeze(2) * planted
+    # The error of each joint's step in the world. A planted foot is held to its true step, which is not quite zero.
+    moved = positions(error, batch["levers"][..., _WATCHED]).diff(dim=0) + step_error[:-1]
+    slide = geo.length(moved[..., : len(FOOT_POINTS)], 0.001).squeeze(2) * contacts[:-2] * contacts[1:-1]
     spin = estimate.heading_from_world @ geo.turn_between(truth, batch["axes"][1:]) / TICK
     return {
         "rotation": 0.4 * angles(error, 0.01).mean() + angles(aligned_error, 0.01).mean(),
-        "smoothness": 1.5 * angles(error.diff(dim=0), 0.005).mean(),
+        "smoothness": 1.5 * angles(error.diff(dim=0), 0.005).mean() + 4 * geo.length(moved.diff(dim=0), 0.001).mean(),
         "position": geo.length(positions(aligned_error, batch["levers"]), 0.005).mean(),
         "travel": (0.25 * geo.length(step_error, 0.001).mean() + 0.25 * geo.length(travel_error, 0.001).mean()) / TICK,
-        "slide": 0.03 * slide.mean() / TICK,
+        "slide": 0.15 * slide.mean() / TICK,
         "spin": 0.04 * geo.length(estimate.spin - spin, 0.05).mean(),
         "contacts": 0.1 * binary_cross_entropy_with_logits(estimate.contact_logits, contacts[:-1]),
         "clearance": smooth_l1_loss(estimate.clearance, batch["clearance"][:-1], beta=0.005),

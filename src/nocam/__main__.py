@@ -1,0 +1,3 @@
+from nocam.cli import main
+
+main()

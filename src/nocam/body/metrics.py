@@ -1,0 +1,95 @@
+"""How far an estimated motion is from the true one. docs/evaluation.md defines each figure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.body import rotations as rot
+from nocam.body.contacts import foot_contacts, speeds
+from nocam.body.motion import Motion
+from nocam.body.skeleton import FOOT_POINTS, MOVING, joints
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+SCORED = MOVING[1:]
+_LEGS = joints("hip", "knee", "ankle")
+_BACK = joints("spine1", "spine2", "spine3", "neck", "head", "collar", "shoulder")
+_JITTER_FPS = 20
+_NAN = float("nan")
+
+
+def _on_pelvis(motion: Motion) -> Float[np.ndarray, "time joint 4"]:
+    world = motion.world_rotations
+    return rot.between(world[:, :1], world)
+
+
+def global_angles(estimate: Motion, truth: Motion) -> Float[np.ndarray, "time scored"]:
+    """GA for each frame and joint, in degrees."""
+    return np.degrees(rot.angle(rot.between(_on_pelvis(estimate), _on_pelvis(truth))))[:, SCORED]
+
+
+def pose_errors(estimate: Motion, truth: Motion) -> dict[str, float]:
+    local = np.degrees(rot.angle(rot.between(estimate.rotations, truth.rotations)))
+    apart = truth.skeleton.positions(_on_pelvis(estimate)) - truth.skeleton.positions(_on_pelvis(truth))
+    return {
+        "GA °": float(global_angles(estimate, truth).mean()),
+        "LA °": float(local[:, SCORED].mean()),
+        "legsLA °": float(local[:, _LEGS].mean()),
+        "backLA °": float(local[:, _BACK].mean()),
+        "JPE cm": 100 * float(np.linalg.norm(apart[:, SCORED], axis=-1).mean()),
+    }
+
+
+def jitter(estimate: Motion, truth: Motion) -> float:
+    stride = max(round(truth.fps / _JITTER_FPS), 1)
+    ours, theirs = (np.linalg.norm(np.diff(m.positions[::stride], 3, 0), axis=-1).mean() for m in (estimate, truth))
+    return float(ours / theirs) if theirs > 0 else _NAN
+
+
+def root_error(estimate: Motion, truth: Motion, seconds: float) -> float:
+    """NaN for a motion shorter than the window."""
+    span = round(seconds * truth.fps)
+    apart = (estimate.positions - truth.positions)[:, 0, ::2]
+    return float(np.linalg.norm(apart[span:] - apart[:-span], axis=-1).mean()) if span < len(truth) else _NAN
+
+
+def foot_errors(estimate: Motion, truth: Motion) -> dict[str, float]:
+    planted = foot_contacts(truth.positions, truth.fps)
+    ours, theirs = (speeds(m.positions[:, FOOT_POINTS], truth.fps)[planted].sum() for m in (estimate, truth))
+    guessed = foot_contacts(estimate.positions, truth.fps) if estimate.contacts is None else estimate.contacts > 0.5
+    claimed = guessed.sum() + planted.sum()
+    return {
+        "Slide": float(ours / theirs) if theirs > 0 else _NAN,
+        "Contact F1": float(2 * (guessed & planted).sum() / claimed) if claimed else _NAN,
+        "Sink cm": 100 * max(0.0, -float(estimate.skeleton.lowest(estimate.positions).min())),
+    }
+
+
+def joint_distances(estimate: Motion, truth: Motion) -> Float[np.ndarray, "time joint"]:
+    """What `uncertainty` is about: the error of each pelvis-relative joint, both on the true skeleton."""
+    ours, theirs = (truth.skeleton.positions(motion.world_rotations) for motion in (estimate, truth))
+    return np.linalg.norm(ours - theirs, axis=-1)
+
+
+def motion_errors(estimate: Motion, truth: Motion) -> dict[str, float]:
+    """Every figure, for two motions with the same frames."""
+    return {
+        **pose_errors(estimate, truth),
+        "Jitter": jitter(estimate, truth),
+        **{f"RE{seconds} m": root_error(estimate, truth, seconds) for seconds in (2, 5, 10)},
+        **foot_errors(estimate, truth),
+    }
+
+
+def knee_angles(hips: np.ndarray, knees: np.ndarray, ankles: np.ndarray) -> np.ndarray:
+    """Degrees between hip-to-knee and knee-to-ankle, from positions with a last axis of 3."""
+    return np.degrees(rot.angle(rot.shortest_arc(knees - hips, ankles - knees)))
+
+
+def knee_errors(estimate: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    """From knee angles, with no offset removed."""
+    error = estimate - truth
+    return {"Knee RMS °": float(np.sqrt((error**2).mean())), "Knee bias °": float(error.mean())}

@@ -1,0 +1,26 @@
+"""Options that several commands share, and the way they speak."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write; its suffix picks the format.")]
+ModelFile = Annotated[Path | None, typer.Option(help="A model file to use in place of the shipped one.")]
+Rate = Annotated[float | None, typer.Option(metavar="HZ", help="The rate of a file that has no usable clock.")]
+Fps = Annotated[float | None, typer.Option(metavar="HZ", help="The frame rate of the output. [default: the input's]")]
+RadarHeight = Annotated[float | None, typer.Option(metavar="M", help="From the floor to the radar, in metres.")]
+RadarTilt = Annotated[float | None, typer.Option(metavar="DEGREES", help="How far the radar looks down.")]
+Faults = Annotated[
+    str, typer.Option(help="clean; off-bone (9° mounting error); or typical (every fault of real sensors).")
+]
+Insoles = Annotated[bool, typer.Option("--insoles", help="Add heel and toe contacts.")]
+Seed = Annotated[int, typer.Option(min=0, help="Fixes all that is random.")]
+
+
+def say(message: str) -> None:
+    """To standard error. Control characters from users' files don't reach the terminal."""
+    print("".join(char if char.isprintable() or char == "\n" else "?" for char in message), file=sys.stderr)

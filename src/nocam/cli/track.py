@@ -1,0 +1,73 @@
+"""`nocam track` and `nocam convert`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nocam.cli.options import Fps, ModelFile, Output, RadarHeight, RadarTilt, Rate, say
+from nocam.files import refuse_overwrite
+
+if TYPE_CHECKING:
+    from nocam.body.motion import Motion
+
+
+def track(
+    inputs: Annotated[list[Path], typer.Argument(help="The files of one recording, or their folder.")],
+    output: Output,
+    height: Annotated[float | None, typer.Option(metavar="M", help="The person's height in metres.")] = None,
+    map: Annotated[
+        list[str] | None, typer.Option(metavar="ID=SITE", help="Where a sensor was worn; repeat it.")
+    ] = None,
+    sites: Annotated[str | None, typer.Option(metavar="A,B", help="Use only these of the sensors.")] = None,
+    calibrated: Annotated[
+        bool,
+        typer.Option("--calibrated", help="The table holds segment orientations and acceleration without gravity."),
+    ] = False,
+    pose: Annotated[str, typer.Option(help="How the wearer stands at the start: arms-down or t-pose.")] = "arms-down",
+    radar_height: RadarHeight = None,
+    radar_tilt: RadarTilt = None,
+    model: ModelFile = None,
+    rate: Rate = None,
+    fps: Fps = None,
+) -> None:
+    """Turn an IMU or radar recording into full-body motion (.npz or .bvh)."""
+    from nocam.formats.motions import writer_for
+    from nocam.pipeline.track import track
+
+    refuse_overwrite(output, [*inputs, *filter(None, [model])])
+    writer_for(output)
+    motion = track(
+        inputs, height=height, map=map, sites=sites, calibrated=calibrated, pose=pose, radar_height=radar_height,
+        radar_tilt=radar_tilt, model=model, rate=rate, fps=fps,
+    )  # fmt: skip
+    for note in motion.notes:
+        say(note)
+    save(motion, output)
+
+
+def convert(
+    motion: Annotated[Path, typer.Argument(help="A motion file (.npz).")],
+    output: Annotated[Path, typer.Argument(help="The file to write; its suffix picks the format.")],
+    height: Annotated[
+        float | None, typer.Option(metavar="M", help="Put the motion on a person of this height.")
+    ] = None,
+    fps: Fps = None,
+) -> None:
+    """Write a motion in another format, at another rate or on another body."""
+    from nocam.body.editing import resample, retarget
+    from nocam.body.skeleton import Skeleton
+    from nocam.formats.npz import load_motion
+
+    refuse_overwrite(output, [motion])
+    loaded = load_motion(motion)
+    loaded = loaded if height is None else retarget(loaded, Skeleton.from_height(height))
+    save(loaded if fps is None else resample(loaded, fps), output)
+
+
+def save(motion: Motion, output: Path) -> None:
+    motion.save(output)
+    units = ", in centimetres" if output.suffix.lower() == ".bvh" else ""
+    say(f"Wrote {output}: {len(motion)} frames at {motion.fps:.5g} Hz{units}.")

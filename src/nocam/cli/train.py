@@ -1,0 +1,50 @@
+"""`nocam train`."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nocam.cli.options import RadarHeight, RadarTilt, Rate, Seed, say
+from nocam.errors import NocamError
+
+
+def train(
+    recipe: Annotated[str, typer.Argument(help="imu, imu-facing or radar.")],
+    data: Annotated[list[Path], typer.Option(metavar="PATH...", help="The files to learn from.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder. Repeat a command to resume it.")],
+    more_data: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
+    steps: Annotated[int | None, typer.Option(help="The budget in steps. [default: the recipe's]")] = None,
+    minutes: Annotated[float | None, typer.Option(help="The budget in minutes.")] = None,
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="MODEL", help='Start from a model file, or from "shipped".')
+    ] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting; repeat it.")
+    ] = None,
+    seed: Seed = 0,
+    rate: Rate = None,
+    radar_height: RadarHeight = None,
+    radar_tilt: RadarTilt = None,
+) -> None:
+    """Train a model, on a CPU or a GPU."""
+    if missing := [name for name in ("torch", "accelerate", "onnx", "tensorboard") if not find_spec(name)]:
+        raise NocamError(f'Training needs {", ".join(missing)}. In nocam\'s folder, run: pip install ".[train]"')
+    from nocam.learn import trainer
+    from nocam.learn.radar.own_data import train_on_own_data
+    from nocam.learn.recipes import recipe_named
+    from nocam.pipeline.track import mounting
+
+    changes = {name.strip(): value for name, _, value in (setting.partition("=") for setting in settings or [])}
+    chosen, start_from = recipe_named(recipe, changes, start)
+    budget = None if steps is None and minutes is None else trainer.Budget(steps, minutes)
+    paths = [*data, *(more_data or [])]
+    if chosen.kind == "radar":
+        placed = mounting(radar_height, radar_tilt)
+        model = train_on_own_data(chosen, paths, output, budget, seed, start_from, rate, placed, say)
+    else:
+        model = trainer.train(chosen, paths, output, budget, seed, start_from)
+    say(f"Wrote {model}. Curves: tensorboard --logdir {output}")

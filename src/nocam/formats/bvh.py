@@ -1,0 +1,81 @@
+"""BVH out: centimetres, degrees, Y up, and a T-pose at zero rotation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.body import rotations as rot
+from nocam.body.motion import Motion
+from nocam.body.skeleton import Skeleton
+from nocam.files import atomic_write
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+    from nocam.files import PathLike
+
+_CENTIMETRES = 100
+_BLOCK = 4096
+_TIPS = {"head": 0.095, "foot": 0.035, "hand": 0.055}  # beyond the last joint, as a share of height
+
+
+def write_bvh(motion: Motion, path: PathLike) -> None:
+    order: list[int] = []
+    hierarchy = list(_joint_lines(motion.skeleton, 0, order))
+    frame_time = 1 / motion.fps if len(motion) > 1 else 1
+    header = ["HIERARCHY", *hierarchy, "MOTION", f"Frames: {len(motion)}", f"Frame Time: {frame_time:.10f}", ""]
+    row = " ".join(["%.3f"] * (3 + 3 * len(order))) + "\n"
+    previous = None
+    with atomic_write(path) as file:
+        file.write("\n".join(header).encode())
+        for start in range(0, len(motion), _BLOCK):
+            angles = _without_jumps(_zxy_angles(motion.rotations[start : start + _BLOCK, order]), previous)
+            previous = angles[-1:]
+            root = motion.positions[start : start + _BLOCK, 0] * _CENTIMETRES
+            values = np.concatenate([root, np.degrees(angles).reshape(len(root), -1)], axis=1)
+            file.write((row * len(values) % tuple(values.ravel().tolist())).encode())
+
+
+def _joint_lines(skeleton: Skeleton, joint: int, order: list[int]) -> Iterator[str]:
+    """The joint and all below it, which are added to `order` as they come."""
+
+    def offset(metres: np.ndarray) -> str:
+        return "\tOFFSET " + " ".join(f"{value:.4f}" for value in metres * _CENTIMETRES)
+
+    order.append(joint)
+    name, is_root = skeleton.joint_names[joint], joint == 0
+    yield from (f"{'ROOT' if is_root else 'JOINT'} {name}", "{", offset(skeleton.offsets[joint] * (not is_root)))
+    yield f"\tCHANNELS {'6 Xposition Yposition Zposition' if is_root else '3'} Zrotation Xrotation Yrotation"
+    children = np.flatnonzero(skeleton.parents == joint)
+    for child in children:
+        yield from ("\t" + line for line in _joint_lines(skeleton, child, order))
+    if not len(children):
+        part = name.split("_")[-1]
+        direction = {"head": rot.Y, "foot": rot.Z}.get(part, rot.normalise(skeleton.offsets[joint]))
+        yield from ("\tEnd Site", "\t{", "\t" + offset(direction * _TIPS[part] * skeleton.height), "\t}")
+    yield "}"
+
+
+def _zxy_angles(wxyz: Float[np.ndarray, "time joint 4"]) -> Float[np.ndarray, "time joint 3"]:
+    """The angles of Rz Rx Ry, from half-angle sums, which stay exact at gimbal lock."""
+    w, x, y, z = np.moveaxis(wxyz, -1, 0)
+    total, difference = np.arctan2(z + y, w + x), np.arctan2(z - y, w - x)
+    about_x = 2 * np.arctan2(np.hypot(z + y, w + x), np.hypot(z - y, w - x)) - np.pi / 2
+    return _wrapped(np.stack([total + difference, about_x, total - difference], -1, dtype=float))
+
+
+def _wrapped(angles: np.ndarray) -> np.ndarray:
+    return angles - 2 * np.pi * np.rint(angles / (2 * np.pi))
+
+
+def _without_jumps(angles: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
+    """Equivalent angles that an animation tool can interpolate, also when a knee bends past 90° or the body spins."""
+    first = angles[:1] if previous is None else previous
+    angles = np.concatenate([first, angles])
+    other = angles * [1, -1, 1] + np.pi
+    stay, switch = (np.abs(_wrapped(option[1:] - angles[:-1])).sum(-1, keepdims=True) for option in (angles, other))
+    chosen = np.concatenate([first, np.where(np.logical_xor.accumulate(switch < stay), other[1:], angles[1:])])
+    return chosen[1:] - 2 * np.pi * np.rint(np.diff(chosen, axis=0) / (2 * np.pi)).cumsum(0)

@@ -1,0 +1,124 @@
+"""Putting the streams of a recording on their sites, and on one even clock."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.body import rotations as rot
+from nocam.body.editing import even_times
+from nocam.errors import NocamError, unknown
+from nocam.imu.orientation import OrientationFilter
+from nocam.imu.recording import MOST_ACCELERATION, MOST_SPIN, ImuFrames, ImuRecording, ImuStream
+from nocam.imu.sites import SITES, site_index, site_names
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+_SNAP, _ADJACENT = 0.15, 1.6  # in periods: a sample this close counts as on time; two this far apart are neighbours
+
+
+def assign_sites(
+    recording: ImuRecording, mapping: Mapping[str, str] | None, sites: str | Iterable[str] | None, source: str
+) -> tuple[dict[str, ImuStream], list[str]]:
+    """The stream of each site in use, and the names of the streams that have no site."""
+    names = [stream.name for stream in recording.streams]
+    site_of = {name: name for name in names if name in SITES}
+    for given, site in (mapping or {}).items():
+        matches = [name for name in names if name.lower() == given.strip().lower()]
+        if not matches:
+            raise NocamError(f"{source}, --map {given}={site}: {unknown('sensor', given, names)}")
+        try:
+            site_of[matches[0]] = SITES[site_index(site)]
+        except NocamError as error:
+            raise NocamError(f"{source}, --map {given}={site}: {error}") from None
+    streams: dict[str, ImuStream] = {}
+    for stream in recording.streams:
+        if stream.name in site_of and (other := streams.setdefault(site_of[stream.name], stream)) is not stream:
+            raise NocamError(
+                f"{source}: {other.name} and {stream.name} are both on {site_of[stream.name]}. Map one only."
+            )
+    if not streams:
+        raise NocamError(
+            f"{source}: no sensor has a site. Say where each one was worn, as in --map {names[0]}=pelvis. "
+            f"Sensors: {', '.join(names)}. Sites: {', '.join(SITES)}."
+        )
+    wanted = tuple(streams) if sites is None else site_names(sites)
+    if absent := [site for site in wanted if site not in streams]:
+        raise NocamError(f"{source} has no sensor on {absent[0]}. Choose --sites from: {', '.join(streams)}.")
+    return {site: streams[site] for site in SITES if site in wanted}, [name for name in names if name not in site_of]
+
+
+def period_of(time: Float[np.ndarray, " sample"]) -> float:
+    """The time between samples, lost ones counted; infinite for a single sample."""
+    if len(time) < 2:
+        return np.inf
+    steps, span = np.diff(time), time[-1] - time[0]
+    usual = np.median(steps)
+    period = span / np.maximum((steps / steps[steps < 1.5 * usual].mean()).round(), 1).sum()
+    whole = round(1 / period)  # stamps are rounded, and most rates are whole numbers
+    return 1 / whole if abs(span * whole - span / period) < _SNAP else float(period)
+
+
+def align(recording: ImuRecording, streams: Mapping[str, ImuStream], source: str) -> ImuFrames:
+    """Frames at the rate of the fastest sensor, from the first row to the last."""
+    periods = {site: period_of(stream.time) for site, stream in streams.items()}
+    period = min(periods.values())
+    if not np.isfinite(period):
+        raise NocamError(f"{source} holds one sample a sensor. Motion takes at least two.")
+    clocks = [stream.time for stream in streams.values()]
+    if recording.time is not None:
+        clocks.append(recording.time)
+        period = period if period > 4.5 * (of_rows := period_of(recording.time)) else min(period, of_rows)
+    start, end = min(clock[0] for clock in clocks), max(clock[-1] for clock in clocks)
+    try:
+        frames = ImuFrames.empty(even_times(start, end + _SNAP * period, 1 / period))
+    except NocamError as error:
+        raise NocamError(f"{source}: {error}") from None
+
+    for site, stream in streams.items():
+        own = periods[site] if np.isfinite(periods[site]) else period
+        rows, before, after, weight = _neighbours(stream.time, frames.time, own, period)
+        wxyz = _orientation(stream, own).astype(np.float32)
+        frames.wxyz[rows, site_index(site)] = rot.blend(wxyz[before], wxyz[after], weight)
+        if (felt := stream.acceleration) is not None:
+            if (wild := np.flatnonzero((np.abs(felt) > MOST_ACCELERATION).any(-1))).size:
+                raise NocamError(
+                    f"{stream.source}: at {stream.time[wild[0]]:g} s the acceleration of {site} is over "
+                    f"{MOST_ACCELERATION:g}. Give it in m/s², and leave the cells of a lost sample empty."
+                )
+            frames.acceleration[rows, site_index(site)] = felt[before] + (felt[after] - felt[before]) * weight
+    frames.acceleration[np.isnan(frames.acceleration).any(-1)] = np.nan
+    if recording.insoles is not None and recording.time is not None:
+        for insole, values in enumerate(recording.insoles.T):
+            if (known := ~np.isnan(values)).any():
+                time = recording.time[known]
+                rows, before, _, _ = _neighbours(time, frames.time, period_of(time), period)
+                frames.insoles[rows, insole] = values[known][before]
+    return frames
+
+
+def _neighbours(known: np.ndarray, wanted: np.ndarray, own_period: float, period: float) -> tuple[np.ndarray, ...]:
+    """The wanted times that have a sample on them or close ones on both sides; those samples; the second's weight."""
+    before = known.searchsorted(wanted + _SNAP * period, "right") - 1
+    offset = wanted - known[before]
+    after = np.where(offset <= _SNAP * period, before, np.minimum(before + 1, len(known) - 1))
+    gap = known[after] - known[before]
+    rows = np.flatnonzero((before >= 0) & (gap <= _ADJACENT * own_period) & (offset <= gap + _SNAP * period))
+    weight = np.divide(offset, gap, out=np.zeros(len(wanted)), where=gap > 0)
+    return rows, before[rows], after[rows], weight[rows, None].astype(np.float32)
+
+
+def _orientation(stream: ImuStream, period: float) -> Float[np.ndarray, "sample 4"]:
+    if stream.wxyz is not None:
+        return stream.wxyz
+    if stream.gyroscope is None or stream.acceleration is None:
+        raise NocamError(f"{stream.source}: {stream.name} needs a quaternion, or both gyroscope and acceleration.")
+    fastest = np.nanmax(np.abs(stream.gyroscope))
+    if fastest > MOST_SPIN:
+        raise NocamError(
+            f"{stream.source}: {stream.name} turns at up to {fastest:.0f}. Give the gyroscope in rad/s, not °/s."
+        )
+    return OrientationFilter(period).update(stream.time, stream.gyroscope, stream.acceleration, stream.magnetometer)

@@ -1,0 +1,82 @@
+"""Which way the wearer faced while standing, in each sensor's own world.
+
+Standing still shows where down is, but not where forward is. Moving does: knees bend backwards, arms swing fore and
+aft. A small network reads that from two seconds of one sensor, and the evidence adds up.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.body import rotations as rot
+from nocam.imu.recording import ImuFrames
+from nocam.imu.sites import SITES
+from nocam.imu.ticks import LONGEST_GAP, Ticker
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+    from nocam.runtime.model import Model
+
+WINDOW = 40
+"""Ticks that the network reads at once."""
+_HOP = 10
+_LEAST_TURN = np.radians(5)  # a window with less movement says nothing
+_ENOUGH_WINDOWS = 240
+_INDEPENDENT_WINDOWS = 4  # one person's habits colour every window, so many count as no more than these
+# Sensors with a magnetometer share a heading to within about 10°; other sensors, or one near steel, share none.
+_SHARED_ODDS, _SHARED_CONCENTRATION = 0.8, np.radians(10) ** -2
+_ANGLES = np.radians(np.arange(0, 360, 2))
+_DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+_NEAR = np.exp(_SHARED_CONCENTRATION * (_DIRECTIONS.T @ _DIRECTIONS - 1))
+_OWN_GIVEN_SHARED = _SHARED_ODDS * _NEAR / _NEAR.sum(0) + (1 - _SHARED_ODDS) / len(_ANGLES)
+
+
+class Facing:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._time = -np.inf
+        # For each site, over its windows: the sum of the evidence, of its length, of its squared length, and of 1.
+        self._sums = np.zeros((len(SITES), 5))
+
+    def wants(self, sites: np.ndarray) -> bool:
+        """Whether more movement of these sites would still be read."""
+        return bool((self._sums[sites, 4] < _ENOUGH_WINDOWS).any())
+
+    def read(self, frames: ImuFrames) -> bool:
+        """Take in each sensor's turn since standing, and its free acceleration. True if there is new evidence."""
+        if frames.time[0] - self._time > LONGEST_GAP:
+            self._ticker, self._ticks = Ticker(frames), np.empty((0, len(SITES), 7), np.float32)
+        self._time = frames.time[-1]
+        if (ticks := self._ticker.advance(frames).ticks) is None:
+            return False
+        self._ticks = np.concatenate([self._ticks, np.concatenate([ticks.wxyz, ticks.acceleration], -1)])
+        if len(self._ticks) < WINDOW:
+            return False
+        windows = np.lib.stride_tricks.sliding_window_view(self._ticks, WINDOW, 0)[::_HOP].swapaxes(2, 3)
+        self._ticks = self._ticks[len(windows) * _HOP :]
+        seen = ~np.isnan(windows[..., 0])
+        first = np.take_along_axis(windows[..., :4], seen.argmax(-1)[..., None, None], 2)
+        moved = (rot.angle(rot.between(first, windows[..., :4])) > _LEAST_TURN).any(-1)
+        chosen, sites = np.nonzero(moved & (seen.mean(-1) > 0.6) & (self._sums[:, 4] < _ENOUGH_WINDOWS))
+        if not len(sites):
+            return False
+        picked = windows[chosen, sites]
+        evidence = self._model.run(wxyz=picked[..., :4], acceleration=picked[..., 4:], site=sites)["evidence"]
+        strength = np.linalg.norm(evidence, axis=-1)
+        np.add.at(self._sums, sites, np.column_stack([evidence, strength, strength**2, np.ones_like(strength)]))
+        return True
+
+    def angles(self) -> Float[np.ndarray, " site"]:
+        """For each sensor, the turn about Y from +Z to the wearer's front. One that has not moved takes the others'."""
+        windows = self._sums[:, 2] ** 2 / np.maximum(self._sums[:, 3], 1e-9)
+        evidence = self._sums[:, :2] / np.maximum(windows / _INDEPENDENT_WINDOWS, 1)[:, None]
+        fit = evidence @ _DIRECTIONS
+        own = np.exp(fit - fit.max(-1, keepdims=True))
+        votes = np.log(own @ _OWN_GIVEN_SHARED)
+        others = votes.sum(0) - votes
+        belief = own * (np.exp(others - others.max(-1, keepdims=True)) @ _OWN_GIVEN_SHARED)
+        cos, sin = _DIRECTIONS @ (belief / belief.sum(-1, keepdims=True)).T
+        return np.arctan2(sin, cos + 1e-6).astype(np.float32)

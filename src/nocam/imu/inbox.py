@@ -1,0 +1,113 @@
+"""Live samples, checked and queued until a pose is asked for."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nocam.errors import NocamError
+from nocam.imu.orientation import OrientationFilter
+from nocam.imu.recording import MOST_ACCELERATION, MOST_SPIN
+from nocam.imu.ticks import LONGEST_BRIDGE
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+LOST = (math.nan,) * 7
+_QUEUE = 4096
+_SAMPLES_FOR_A_RATE = 5
+
+
+@dataclass(frozen=True)
+class ImuSample:
+    """What one sensor reported at one instant, in the units of the IMU table."""
+
+    time: float
+    wxyz: ArrayLike | None = None
+    acceleration: ArrayLike | None = None
+    gyroscope: ArrayLike | None = None
+    """Used, with `acceleration` and any `magnetometer`, where there is no `wxyz`."""
+    magnetometer: ArrayLike | None = None
+    contact: float | None = None
+    """For an insole: 1 planted, 0 not."""
+
+
+class Inbox:
+    """One sensor's samples. Those that come twice or out of order are dropped."""
+
+    def __init__(self, site: str) -> None:
+        self._site = site
+        self._queue: deque[tuple[float, list[float]]] = deque(maxlen=_QUEUE)
+        self._newest, self._period = -math.inf, math.inf
+        self._taken: tuple[float, Any] = (-math.inf, LOST)
+        self._raw: list[list[float]] = []
+        self._filter: OrientationFilter | None = None
+
+    def push(self, sample: ImuSample) -> None:
+        time = float(sample.time)
+        if not math.isfinite(time):
+            raise NocamError(f"The time of a sample of {self._site} is {time}. Expected seconds.")
+        if time > self._newest and (values := self._values(sample)):
+            self._period, self._newest = min(self._period, time - self._newest), time
+            self._queue.append((time, values))
+
+    def take(self, time: float) -> Any:
+        """The newest orientation up to `time`, and the mean acceleration since the last call."""
+        fresh = []
+        while self._queue and self._queue[0][0] <= time:
+            self._taken = self._queue.popleft()
+            if time - self._taken[0] <= LONGEST_BRIDGE:
+                fresh.append(self._taken[1])
+        if len(fresh) > 1:
+            return [*fresh[-1][:4], *np.mean(fresh, 0)[4:]]
+        # A sensor slower than the poses is not lost until its next sample is due.
+        not_due = time - self._taken[0] < 0.9 * self._period <= LONGEST_BRIDGE
+        return self._taken[1] if fresh or not_due else LOST
+
+    def _values(self, sample: ImuSample) -> list[float] | None:
+        if sample.contact is not None:
+            return [min(max(float(sample.contact), 0), 1), *LOST[1:]]
+        felt = self._numbers(sample, "acceleration", 3, MOST_ACCELERATION)
+        if sample.wxyz is None and sample.gyroscope is not None:
+            return self._fuse(sample, felt)
+        wxyz = self._numbers(sample, "wxyz", 4, math.inf)
+        size = math.hypot(*wxyz)
+        if math.isnan(size):
+            return None
+        if abs(size - 1) > 0.1:
+            raise NocamError(
+                f"At {sample.time:g} s the quaternion of {self._site} has the length {size:g}, not 1. "
+                "Leave a lost sample out."
+            )
+        return [part / size for part in wxyz] + felt
+
+    def _numbers(self, sample: ImuSample, name: str, count: int, most: float) -> list[float]:
+        """All NaN if the sample lacks them, or any of them."""
+        if (given := getattr(sample, name)) is None:
+            return list(LOST[:count])
+        try:
+            numbers = [float(part) for part in (given.tolist() if isinstance(given, np.ndarray) else given)]
+        except (TypeError, ValueError):
+            numbers = []
+        if len(numbers) != count or max(map(abs, numbers)) > most:
+            raise NocamError(
+                f"At {sample.time:g} s the {name} of {self._site} is {given!r}. Expected {count} numbers in SI units."
+            )
+        return list(LOST[:count]) if math.isnan(sum(numbers)) else numbers
+
+    def _fuse(self, sample: ImuSample, felt: list[float]) -> list[float] | None:
+        if sample.acceleration is None:
+            raise NocamError(f"{self._site} needs a quaternion, or both gyroscope and acceleration.")
+        field = self._numbers(sample, "magnetometer", 3, math.inf)
+        if not self._raw or sample.time > self._raw[-1][0]:
+            self._raw.append([sample.time, *self._numbers(sample, "gyroscope", 3, MOST_SPIN), *felt, *field])
+        if self._filter is None and len(self._raw) < _SAMPLES_FOR_A_RATE:
+            return None
+        time, spin, acceleration, magnetism = np.split(np.array(self._raw), [1, 4, 7], -1)
+        self._raw.clear()
+        self._filter = self._filter or OrientationFilter(float(np.median(np.diff(time[:, 0]))))
+        return self._filter.update(time[:, 0], spin, acceleration, magnetism)[-1].tolist() + felt
