@@ -8,14 +8,14 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli import demo, evaluate, simulate, track, train
+from nocam.cli import convert, demo, evaluate, simulate, track, train
 from nocam.cli.options import say
 from nocam.errors import NocamError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
 app.command()(track.track)
-app.command()(track.convert)
+app.command()(convert.convert)
 app.add_typer(simulate.app, name="simulate")
 app.command()(train.train)
 app.add_typer(evaluate.app, name="eval")

@@ -10,6 +10,10 @@ import typer
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write; its suffix picks the format.")]
 ModelFile = Annotated[Path | None, typer.Option(help="A model file to use in place of the shipped one.")]
+Steps = Annotated[
+    str | None,
+    typer.Option(metavar="N|A,B", help="For a diffusionposer model: how many steps, or the levels to visit."),
+]
 Rate = Annotated[float | None, typer.Option(metavar="HZ", help="The rate of a file that has no usable clock.")]
 Fps = Annotated[float | None, typer.Option(metavar="HZ", help="The frame rate of the output. [default: the input's]")]
 RadarHeight = Annotated[float | None, typer.Option(metavar="M", help="From the floor to the radar, in metres.")]

@@ -1,4 +1,4 @@
-"""`nocam track` and `nocam convert`."""
+"""`nocam track`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nocam.cli.options import Fps, ModelFile, Output, RadarHeight, RadarTilt, Rate, say
+from nocam.cli.options import Fps, ModelFile, Output, RadarHeight, RadarTilt, Rate, Steps, say
 from nocam.files import refuse_overwrite
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ def track(
     radar_height: RadarHeight = None,
     radar_tilt: RadarTilt = None,
     model: ModelFile = None,
+    denoising_steps: Steps = None,
     rate: Rate = None,
     fps: Fps = None,
 ) -> None:
@@ -41,30 +42,11 @@ def track(
     writer_for(output)
     motion = track(
         inputs, height=height, map=map, sites=sites, calibrated=calibrated, pose=pose, radar_height=radar_height,
-        radar_tilt=radar_tilt, model=model, rate=rate, fps=fps,
+        radar_tilt=radar_tilt, model=model, denoising_steps=denoising_steps, rate=rate, fps=fps,
     )  # fmt: skip
     for note in motion.notes:
         say(note)
     save(motion, output)
-
-
-def convert(
-    motion: Annotated[Path, typer.Argument(help="A motion file (.npz).")],
-    output: Annotated[Path, typer.Argument(help="The file to write; its suffix picks the format.")],
-    height: Annotated[
-        float | None, typer.Option(metavar="M", help="Put the motion on a person of this height.")
-    ] = None,
-    fps: Fps = None,
-) -> None:
-    """Write a motion in another format, at another rate or on another body."""
-    from nocam.body.editing import resample, retarget
-    from nocam.body.skeleton import Skeleton
-    from nocam.formats.npz import load_motion
-
-    refuse_overwrite(output, [motion])
-    loaded = load_motion(motion)
-    loaded = loaded if height is None else retarget(loaded, Skeleton.from_height(height))
-    save(loaded if fps is None else resample(loaded, fps), output)
 
 
 def save(motion: Motion, output: Path) -> None:

@@ -18,10 +18,10 @@ from nocam.evaluate.report import Report, Table
 from nocam.formats.corpus import read_clips
 from nocam.imu.estimator import PoseEstimator
 from nocam.imu.faults import faults_named, lose
+from nocam.imu.models import ImuModel, load_imu_model
 from nocam.imu.recording import ImuFrames
 from nocam.imu.simulate import simulate_imu
 from nocam.imu.sites import SITES, SIX_SITES, site_names
-from nocam.runtime.model import Model, load_model
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -33,7 +33,7 @@ _BLACKOUT, _RECOVERY, _SCORED_AFTER = (1.0, 3.0), 0.5, 0.25
 def evaluate_imu(
     paths: Sequence[PathLike],
     site_sets: Sequence[str | Iterable[str]] = (SIX_SITES,),
-    model: Model | PathLike | None = None,
+    model: PathLike | None = None,
     faults: str = "clean",
     insoles: bool = False,
     subjects: Iterable[str] | None = None,
@@ -44,7 +44,7 @@ def evaluate_imu(
 
     With `joined_minutes`, the clips are joined in a random order into one recording of at least that length.
     """
-    loaded, flaws = load_model(model, "imu"), faults_named(faults)
+    loaded, flaws = load_imu_model(model), faults_named(faults)
     clips = [clip.motion for clip in read_clips(paths, subjects)]
     truths = [motion for motion in clips if len(motion) > 1 and len(motion) / motion.fps >= SHORTEST_CLIP]
     names = ", ".join(Path(path).name for path in paths)
@@ -93,7 +93,7 @@ def _mean(rows: Sequence[dict[str, float]]) -> dict[str, float]:
     return {name: float(np.mean(values)) if values else np.nan for name, values in columns.items()}
 
 
-def _score(model: Model, truths: Sequence[Motion], sensed: Sequence[ImuFrames]) -> dict[str, dict[str, float]]:
+def _score(model: ImuModel, truths: Sequence[Motion], sensed: Sequence[ImuFrames]) -> dict[str, dict[str, float]]:
     accuracy, head, outages, radii, distances = [], [], [], [], []
     for truth, frames in zip(truths, sensed, strict=True):
         skeleton = Skeleton.from_height(truth.skeleton.height)
@@ -131,7 +131,7 @@ def _score(model: Model, truths: Sequence[Motion], sensed: Sequence[ImuFrames]) 
     }
 
 
-def _outage(model: Model, frames: ImuFrames, usual: Motion, truth: Motion) -> dict[str, float]:
+def _outage(model: ImuModel, frames: ImuFrames, usual: Motion, truth: Motion) -> dict[str, float]:
     """GA while every sensor is lost and half a second after they return, beside the same frames with no loss."""
     since = frames.time - frames.time[0]
     start, end = _BLACKOUT

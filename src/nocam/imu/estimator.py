@@ -17,7 +17,7 @@ from nocam.imu.ticks import LONGEST_GAP, Ticker
 if TYPE_CHECKING:
     from jaxtyping import Float
 
-    from nocam.runtime.model import Model
+    from nocam.imu.models import ImuModel
 
 _SECONDS_A_BLOCK, _ROWS_A_BLOCK = 6.0, 2048
 _HEAD_START = 1 / 3  # the weight that a new tick has at once; it takes over wholly within the tick
@@ -43,7 +43,7 @@ class _Estimates(NamedTuple):
 class PoseEstimator:
     """Causal: a frame's pose depends on that frame and earlier ones, however they are split into calls."""
 
-    def __init__(self, skeleton: Skeleton, model: Model, diffusion: bool = True) -> None:
+    def __init__(self, skeleton: Skeleton, model: ImuModel, diffusion: bool = True) -> None:
         """Without `diffusion`, the pose is the encoder's own, in place of the mean of the hypotheses."""
         self.skeleton, self._model = skeleton, model
         self._rotations = "rotations" if diffusion else "encoder_rotations"

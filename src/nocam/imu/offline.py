@@ -15,9 +15,10 @@ from nocam.imu.align import align, assign_sites
 from nocam.imu.calibration import POSES, check_calibrated, check_gravity, find_stance, pose_name
 from nocam.imu.estimator import PoseEstimator
 from nocam.imu.facing import Facing
+from nocam.imu.models import DenoisingSteps, load_imu_model
 from nocam.imu.recording import ImuFrames, ImuRecording
 from nocam.imu.sites import SITES
-from nocam.runtime.model import Model, load_model
+from nocam.runtime.model import load_model
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -32,7 +33,8 @@ def track_imu(
     sites: str | Iterable[str] | None = None,
     calibrated: bool = False,
     pose: str = "arms-down",
-    model: Model | PathLike | None = None,
+    model: PathLike | None = None,
+    denoising_steps: DenoisingSteps = None,
 ) -> Motion:
     skeleton, pose = Skeleton.from_height(DEFAULT_HEIGHT if height is None else height), pose_name(pose)
     sources = list(dict.fromkeys(stream.source for stream in recording.streams))
@@ -52,7 +54,7 @@ def track_imu(
         check_calibrated(frames, source)
     else:
         notes += _calibrate(frames, pose, source)
-    return replace(PoseEstimator(skeleton, load_model(model, "imu")).track(frames), notes=tuple(notes))
+    return replace(PoseEstimator(skeleton, load_imu_model(model, denoising_steps)).track(frames), notes=tuple(notes))
 
 
 def _blocks(frames: ImuFrames) -> Iterator[ImuFrames]:

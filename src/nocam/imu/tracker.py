@@ -17,9 +17,9 @@ from nocam.imu.calibration import pose_name
 from nocam.imu.estimator import PoseEstimator
 from nocam.imu.inbox import ImuSample, Inbox
 from nocam.imu.live_calibration import LiveCalibrator
+from nocam.imu.models import DenoisingSteps, load_imu_model
 from nocam.imu.recording import ImuFrames
 from nocam.imu.sites import SITES, site_index
-from nocam.runtime.model import Model, load_model
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -37,10 +37,11 @@ class ImuTracker:
         height: float = DEFAULT_HEIGHT,
         calibrated: bool = False,
         pose: str = "arms-down",
-        model: Model | PathLike | None = None,
+        model: PathLike | None = None,
+        denoising_steps: DenoisingSteps = None,
     ) -> None:
         self.skeleton = Skeleton.from_height(height)
-        self._estimator = PoseEstimator(self.skeleton, load_model(model, "imu"))
+        self._estimator = PoseEstimator(self.skeleton, load_imu_model(model, denoising_steps))
         self._calibrator = None if calibrated else LiveCalibrator(pose_name(pose))
         self._waiting = replace(standing(self.skeleton, 0, 1, pose_name(pose))[0], present=False)
         self._inboxes: dict[int, Inbox] = {}

@@ -12,6 +12,7 @@ from nocam.body.motion import Motion
 from nocam.body.skeleton import check_height
 from nocam.errors import NocamError
 from nocam.formats.recordings import read_recording
+from nocam.imu.models import DenoisingSteps
 from nocam.imu.offline import track_imu
 from nocam.imu.recording import ImuRecording
 from nocam.radar.recording import Mounting, RadarRecording
@@ -31,6 +32,7 @@ def track(
     radar_height: float | None = None,
     radar_tilt: float | None = None,
     model: PathLike | None = None,
+    denoising_steps: DenoisingSteps = None,
     rate: float | None = None,
     fps: float | None = None,
 ) -> Motion:
@@ -46,6 +48,7 @@ def track(
         radar_height: Metres from the floor to the radar.
         radar_tilt: Degrees by which the radar looks down.
         model: A model file to use in place of the shipped one.
+        denoising_steps: For a `diffusionposer` model: how many steps, or the noise levels to visit.
         rate: Samples a second, for a file with no usable clock.
         fps: Frames a second of the result; by default, the input's rate.
     """
@@ -60,11 +63,12 @@ def track(
 
     if isinstance(recording, ImuRecording):
         _refuse("IMUs", radar_height=radar_height is not None, radar_tilt=radar_tilt is not None)
-        motion = track_imu(recording, height, _mapping(map), sites, calibrated, pose, model)
+        motion = track_imu(recording, height, _mapping(map), sites, calibrated, pose, model, denoising_steps)
     else:
         from nocam.radar.tracker import track_radar
 
         _refuse("a radar", map=bool(map), sites=bool(sites), calibrated=calibrated, pose=pose != "arms-down")
+        _refuse("a radar", denoising_steps=denoising_steps is not None)
         motion = track_radar(recording, height, mounting(radar_height, radar_tilt, recording.mounting), model)
     return motion if fps is None else resample(motion, fps)
 

@@ -71,7 +71,8 @@ class FacingNetwork(Network):
         super().__init__()
         self.first, self.site = nn.Conv1d(11, width, 4, stride=2), nn.Embedding(len(SITES), width)
         self.convolutions = nn.Sequential(
-            nn.SiLU(), nn.Conv1d(width, width, 3, stride=2), nn.SiLU(), nn.Conv1d(width, 2 * width, 3, stride=2), nn.SiLU()
+            nn.SiLU(), nn.Conv1d(width, width, 3, stride=2), nn.SiLU(),
+            nn.Conv1d(width, 2 * width, 3, stride=2), nn.SiLU(),
         )  # fmt: skip
         self.output = nn.Sequential(nn.Linear(2 * width, 2 * width), nn.SiLU(), nn.Linear(2 * width, 2))
         views = rot.to_matrix(rot.about(rot.Y, np.arange(_VIEWS) * 2 * np.pi / _VIEWS))
@@ -131,7 +132,7 @@ class FacingRecipe(Recipe):
     name: ClassVar[str] = "imu-facing"
     kind: ClassVar[str] = "imu-facing"
 
-    steps: int = 8000
+    steps: int = 6000
     learning_rate: float = 4e-3
     width: int = 96
     batch_windows: int = 24

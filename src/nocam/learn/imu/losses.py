@@ -37,7 +37,7 @@ def angles(difference: Float[Tensor, "time batch 3 lever"], floor: float) -> Flo
     return (squares / 2 + floor**2).sqrt()
 
 
-def pose_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
+def pose_losses(estimate: Estimate, batch: Batch, unit_levers: Float[Tensor, "lever 24"]) -> dict[str, Tensor]:
     """Distances, not their squares: the figures that users see are mean distances too."""
     world_from_heading = estimate.heading_from_world.transpose(-1, -2)
     truth, contacts = batch["axes"][:-1], batch["contacts"]
@@ -48,16 +48,17 @@ def pose_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     step = world_from_heading @ estimate.velocity * TICK
     step_error = step - batch["root"].diff(dim=0).unsqueeze(-1)
     travel_error = step_error.cumsum(0) / torch.arange(1, len(step) + 1, device=step.device)[:, None, None, None]
-    # The error of each joint's step in the world. A planted foot is held to its true step, which is not quite zero.
     moved = positions(error, batch["levers"][..., _WATCHED]).diff(dim=0) + step_error[:-1]
-    slide = geo.length(moved[..., : len(FOOT_POINTS)], 0.001).squeeze(2) * contacts[:-2] * contacts[1:-1]
+    # Feet are held still on the skeleton that the tracker will show, which is not the clip's own.
+    feet = axes @ unit_levers[:, FOOT_POINTS] * batch["height"][:, None, None]
+    slide = geo.length(feet.diff(dim=0) + step[:-1], 0.001).squeeze(2) * contacts[:-2] * contacts[1:-1]
     spin = estimate.heading_from_world @ geo.turn_between(truth, batch["axes"][1:]) / TICK
     return {
         "rotation": 0.4 * angles(error, 0.01).mean() + angles(aligned_error, 0.01).mean(),
         "smoothness": 1.5 * angles(error.diff(dim=0), 0.005).mean() + 4 * geo.length(moved.diff(dim=0), 0.001).mean(),
         "position": geo.length(positions(aligned_error, batch["levers"]), 0.005).mean(),
-        "travel": (0.25 * geo.length(step_error, 0.001).mean() + 0.25 * geo.length(travel_error, 0.001).mean()) / TICK,
-        "slide": 0.15 * slide.mean() / TICK,
+        "travel": (0.25 * geo.length(step_error, 0.001).mean() + 0.4 * geo.length(travel_error, 0.001).mean()) / TICK,
+        "slide": 0.25 * slide.mean() / TICK,
         "spin": 0.04 * geo.length(estimate.spin - spin, 0.05).mean(),
         "contacts": 0.1 * binary_cross_entropy_with_logits(estimate.contact_logits, contacts[:-1]),
         "clearance": smooth_l1_loss(estimate.clearance, batch["clearance"][:-1], beta=0.005),

@@ -48,7 +48,7 @@ class ImuNetwork(Network):
         estimate = self._encode(batch)
         some = slice(None, None, 3)  # neighbouring frames teach the head little more
         with torch.autocast(estimate.axes.device.type, enabled=False):
-            losses = pose_losses(estimate, batch)
+            losses = pose_losses(estimate, batch, self.levers)
             truth = _in_heading(estimate, batch)[some]
             residual = geo.turn_between(estimate.axes.detach()[some], truth) / estimate.spread[some]
             losses["spread"] = 0.02 * (geo.length(residual) + estimate.spread[some].log()).mean()

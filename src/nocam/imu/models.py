@@ -1,0 +1,36 @@
+"""What the estimator needs of an IMU model, and loading one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from nocam.errors import NocamError
+from nocam.runtime.model import load_model
+
+if TYPE_CHECKING:
+    from nocam.files import PathLike
+
+DenoisingSteps = int | str | Sequence[int] | None
+
+
+class ImuModel(Protocol):
+    """Sensors in, poses out, tick by tick. docs/architecture.md lists the arrays."""
+
+    @property
+    def path(self) -> Path: ...
+
+    def initial(self) -> np.ndarray:
+        """The `state` of a cold start."""
+
+    def run(self, **inputs: np.ndarray) -> dict[str, np.ndarray]: ...
+
+
+def load_imu_model(model: PathLike | None, denoising_steps: DenoisingSteps = None) -> ImuModel:
+    loaded = load_model(model, "imu")
+    if denoising_steps is not None:
+        raise NocamError(f"{loaded.path} has its denoising steps built in. Leave out --denoising-steps.")
+    return loaded
