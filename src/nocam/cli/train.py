@@ -35,6 +35,7 @@ def train(
         raise NocamError(f'Training needs {", ".join(missing)}. In nocam\'s folder, run: pip install ".[train]"')
     from nocam.learn import trainer
     from nocam.learn.radar.own_data import train_on_own_data
+    from nocam.learn.radar.recipe import RadarRecipe
     from nocam.learn.recipes import recipe_named
     from nocam.pipeline.track import mounting
 
@@ -42,7 +43,7 @@ def train(
     chosen, start_from = recipe_named(recipe, changes, start)
     budget = None if steps is None and minutes is None else trainer.Budget(steps, minutes)
     paths = [*data, *(more_data or [])]
-    if chosen.kind == "radar":
+    if isinstance(chosen, RadarRecipe):
         placed = mounting(radar_height, radar_tilt)
         model = train_on_own_data(chosen, paths, output, budget, seed, start_from, rate, placed, say)
     else:

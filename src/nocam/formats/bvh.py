@@ -50,7 +50,7 @@ def _joint_lines(skeleton: Skeleton, joint: int, order: list[int]) -> Iterator[s
     yield from (f"{'ROOT' if is_root else 'JOINT'} {name}", "{", offset(skeleton.offsets[joint] * (not is_root)))
     yield f"\tCHANNELS {'6 Xposition Yposition Zposition' if is_root else '3'} Zrotation Xrotation Yrotation"
     children = np.flatnonzero(skeleton.parents == joint)
-    for child in children:
+    for child in children.tolist():
         yield from ("\t" + line for line in _joint_lines(skeleton, child, order))
     if not len(children):
         part = name.split("_")[-1]

@@ -79,8 +79,9 @@ def read_recording(paths: Iterable[PathLike], rate: float | None = None) -> ImuR
             f"{configs[0]} is a TI configuration. Give the capture as well." if configs else "Give a file to read."
         )
     for path, name in formats.items():
-        if name is None:
-            formats[path] = _ADC if config and b"\0" in _head(path) else _refuse(path)
+        if name is None and not (config and b"\0" in _head(path)):
+            raise _unreadable(path)
+        formats[path] = name or _ADC
     (path, name), *others = formats.items()
     if set(formats.values()) == {_XSENS} and not config:
         return xsens.read_xsens(formats, rate)
@@ -97,7 +98,7 @@ def read_recording(paths: Iterable[PathLike], rate: float | None = None) -> ImuR
     return replace(recording, mounting=config.mounting) if config and not recording.mounting else recording
 
 
-def _refuse(path: Path) -> None:
+def _unreadable(path: Path) -> NocamError:
     head = _head(path)
     found = next((what for start, what in _OTHER_FILES.items() if head.startswith(start)), None)
     if not head.strip():
@@ -107,4 +108,4 @@ def _refuse(path: Path) -> None:
         found += "baud rate (usually 921600) and the port; for raw ADC samples, give the radar's .cfg as well"
     elif not found:
         found = f"text that starts {head.strip().splitlines()[0][:80].decode(errors='replace')!r}"
-    raise NocamError(f"{path} is not a recording that nocam reads: it is {found}. Formats: {', '.join(_RECOGNISERS)}.")
+    return NocamError(f"{path} is not a recording that nocam reads: it is {found}. Formats: {', '.join(_RECOGNISERS)}.")

@@ -26,6 +26,7 @@ _ON_SITE = FOLLOWS[:, None] == FOLLOWS[SITE_JOINTS]
 _SITE_OF_JOINT = _ON_SITE.argmax(1)
 _NAN_IF_FREE = np.where(_ON_SITE.any(1), 0, np.nan).astype(np.float32)[:, None]
 _JOINTS = len(JOINT_NAMES)
+_SCALARS = "velocity", "clearance", "contacts", "uncertainty"
 
 
 class _Estimates(NamedTuple):
@@ -36,8 +37,8 @@ class _Estimates(NamedTuple):
     """Of `wxyz`, over the coming tick."""
     correction: Float[np.ndarray, "tick joint 4"]
     """From the joint's sensor to `wxyz`; NaN without one."""
-    scalars: Float[np.ndarray, "tick 32"]
-    """Velocity (3), clearance (1), contacts (4) and uncertainty (24)."""
+    scalars: Float[np.ndarray, "tick scalar"]
+    """Velocity (3), clearance (1), contacts (4) and, if the model has it, uncertainty (24)."""
 
 
 class PoseEstimator:
@@ -93,8 +94,9 @@ class PoseEstimator:
         root = self._root.advance(ticked.elapsed, relative, scalars[:, :3], scalars[:, 3], contacts)
         rotations = rot.continuous(np.concatenate([self._last_rotations, self.skeleton.to_local(world)]))[1:]
         self._last_rotations = rotations[-1:].copy()
+        uncertainty = scalars[:, 8:] if scalars.shape[1] > 8 else None
         return Motion(
-            self.skeleton, frames.time, rotations, relative + root[:, None], contacts, scalars[:, 8:],
+            self.skeleton, frames.time, rotations, relative + root[:, None], contacts, uncertainty,
             sensors=frames.measured,
         )  # fmt: skip
 
@@ -110,7 +112,7 @@ class PoseEstimator:
             wxyz,
             rot.multiply(rot.pure(out["spin"] * np.float32(TICK / 2)), wxyz),
             rot.between(ticks.wxyz.take(_SITE_OF_JOINT, 1) + _NAN_IF_FREE, wxyz),
-            np.concatenate([out["velocity"], out["clearance"][:, None], out["contacts"], out["uncertainty"]], -1),
+            np.column_stack([out[name] for name in _SCALARS if name in out]),
         )
         if self._recent is None:  # as if the first estimate had been foreseen
             foreseen = fresh._replace(wxyz=fresh.wxyz - fresh.change)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch import nn
 
@@ -15,14 +17,16 @@ _HIDDEN_SIZE = 128
 def optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
     if recipe.optimiser not in ("muon", "adamw"):
         raise unknown("optimiser", recipe.optimiser, ("muon", "adamw"))
-    hidden, matrices, vectors = [], [], []
+    hidden: list[nn.Parameter] = []
+    matrices: list[nn.Parameter] = []
+    vectors: list[nn.Parameter] = []
     for parameter in network.parameters():
         if recipe.optimiser == "muon" and parameter.ndim == 2 and min(parameter.shape) >= _HIDDEN_SIZE:
             hidden.append(parameter)
         else:
             (matrices if parameter.ndim > 1 else vectors).append(parameter)
     rate, decay = recipe.learning_rate, recipe.weight_decay
-    groups = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
+    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
     adamw = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), weight_decay=decay, fused=True)
     if not hidden:
         return [adamw]
