@@ -12,6 +12,7 @@ from nocam.body import rotations as rot
 from nocam.body.contacts import foot_contacts
 from nocam.body.editing import bracket, even_times
 from nocam.body.motion import Motion
+from nocam.body.skeleton import Skeleton
 from nocam.errors import NocamError
 from nocam.imu.faults import Faults, disturb, lose, losses
 from nocam.imu.recording import GRAVITY, Z_UP_FROM_Y_UP, ImuFrames
@@ -36,23 +37,38 @@ _ALONG = np.array([[along] for along, _ in _PLACES], np.float32)
 _SKIN = np.array([skin for _, skin in _PLACES], np.float32)
 
 
+def places_on_skin(skeleton: Skeleton, skin: Float[np.ndarray, "vertex 3"]) -> Float[np.ndarray, "site 3"]:
+    """The vertex nearest each usual place, seen from its segment's joint. `skin` is a T-pose about the pelvis."""
+    rest = skeleton.chains @ skeleton.offsets
+    origins = rest[SITE_JOINTS]
+    usual = origins + _ALONG * (rest[SITE_ENDS] - origins) + _SKIN
+    return (skin[np.linalg.norm(skin - usual[:, None], axis=-1).argmin(1)] - origins).astype(np.float32)
+
+
 def sense(
     time: Float[np.ndarray, " time"],
     segments: Float[np.ndarray, "*batch time site 4"],
     positions: Float[np.ndarray, "*batch time 24 3"],
     faults: Faults,
     rng: np.random.Generator,
+    places: Float[np.ndarray, "*batch site 3"] | None = None,
 ) -> ImuFrames:
-    """Calibrated frames from the world rotations of the 13 segments, at even times, with no sample lost."""
+    """Calibrated frames from the world rotations of the 13 segments, at even times, with no sample lost.
+
+    `places`, from `places_on_skin`, stand in for the usual ones.
+    """
     origins = positions[..., SITE_JOINTS, :]
     bones = rot.rotate(rot.inverse(segments[..., :1, :, :]), positions[..., :1, SITE_ENDS, :] - origins[..., :1, :, :])
     moved = min(faults.placement, 1)
     along = _ALONG + moved * (rng.random((*bones.shape[:-1], 1), np.float32) - _ALONG)
     elsewhere = rot.normalise(rng.standard_normal(bones.shape, np.float32)) * np.linalg.norm(_SKIN, axis=-1)[:, None]
-    places = origins + rot.rotate(segments, along * bones + _SKIN + moved * (elsewhere - _SKIN))
+    levers = along * bones + _SKIN + moved * (elsewhere - _SKIN)
+    if places is not None:
+        levers = levers + (1 - moved) * (places[..., None, :, :] - _ALONG * bones - _SKIN)
+    paths = origins + rot.rotate(segments, levers)
 
-    acceleration = np.empty(places.shape, np.float32)
-    acceleration[..., 1:-1, :, :] = np.diff(places, 2, axis=-3) / float(time[1] - time[0]) ** 2
+    acceleration = np.empty(paths.shape, np.float32)
+    acceleration[..., 1:-1, :, :] = np.diff(paths, 2, axis=-3) / float(time[1] - time[0]) ** 2
     acceleration[..., [0, -1], :, :] = acceleration[..., [1, -2], :, :]
     insoles = np.full((*segments.shape[:-2], 4), np.nan, np.float32)
     return disturb(ImuFrames(time, segments.astype(np.float32), acceleration, insoles), faults, rng)
@@ -70,11 +86,12 @@ def simulate_imu(
     insoles: bool = False,
     seed: int = 0,
     rate: float | None = None,
+    places: Float[np.ndarray, "site 3"] | None = None,
 ) -> ImuFrames:
     """Calibrated frames of sensors worn at `sites`, at the motion's own times or at `rate`."""
     check_length(motion)
     rng, faults = np.random.default_rng(seed), faults or Faults()
-    frames = sense(motion.time, motion.world_rotations[:, SITE_JOINTS], motion.positions, faults, rng)
+    frames = sense(motion.time, motion.world_rotations[:, SITE_JOINTS], motion.positions, faults, rng, places)
     if insoles:
         frames = replace(frames, insoles=foot_contacts(motion.positions, motion.fps).astype(np.float32))
     if rate is not None:  # resampling the motion first would put a spike of acceleration at each of its frames

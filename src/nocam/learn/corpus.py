@@ -16,6 +16,7 @@ from nocam.body.editing import resample
 from nocam.body.skeleton import FOLLOWS, JOINT_NAMES, MOVING, Skeleton, joints
 from nocam.errors import NocamError
 from nocam.formats.corpus import Clip, read_clips
+from nocam.imu.recording import ImuFrames
 
 if TYPE_CHECKING:
     from jaxtyping import Float
@@ -63,6 +64,10 @@ class Windows:
     clearance: Float[np.ndarray, "window time"]
     levers: Float[np.ndarray, "window lever 24"]
     height: Float[np.ndarray, " window"]
+    sensors: ImuFrames | None = None
+    """What real sensors recorded, with the axes (window, time, site); NaN where there is none. Use it where it is."""
+    places: Float[np.ndarray, "window site 3"] | None = None
+    """With a body model: where the sensors sit on its skin, for `sense`."""
 
 
 def moving_levers(skeleton: Skeleton) -> Float[np.ndarray, "3*moving 24"]:
