@@ -1,0 +1,64 @@
+"""The radar recipe on people it never saw, and what each of mmDiff's conditions adds.
+
+    OMP_NUM_THREADS=1 python benchmarks/radar_unseen.py MARS_FOLDER RUNS_FOLDER
+
+Trains once without each person and scores that person's frames. Then, on each of those first stages, frozen, it trains
+a new denoiser for each row of the ablation. It takes about 25 minutes of one core, and goes on where it was stopped.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from nocam.evaluate.radar import report, score, summary
+from nocam.evaluate.report import Report
+from nocam.formats.radar_dataset import read_radar_dataset
+from nocam.learn.export import export, load_weights
+from nocam.learn.radar.denoiser import CONDITIONS
+from nocam.learn.radar.recipe import RadarRecipe
+from nocam.learn.trainer import Budget, train
+from nocam.runtime.model import load_model
+
+ROWS = ("+G", "+L", "+T", "+S")
+
+
+def first_stage(recipe, model, path):
+    recipe = replace(recipe, conditions=())
+    network = recipe.network()
+    load_weights(network, model)
+    export(network, recipe, path, model.description["credits"], model.description["training"])
+    return load_model(path, "radar")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="holds train.npz, val.npz and test.npz")
+    parser.add_argument("runs", type=Path)
+    parser.add_argument("--steps", type=int, default=4000)
+    parser.add_argument("--denoiser-steps", type=int, default=500, help="for each ablation row; 0 leaves them out")
+    parser.add_argument("--score", default="test.npz", help="to compare settings, use train.npz")
+    options = parser.parse_args()
+    paths, scored = (
+        [options.data / "train.npz", options.data / "val.npz"],
+        read_radar_dataset(options.data / options.score),
+    )
+
+    scores = {}
+    for subject in sorted({one.subject for one in scored}):
+        recipe, folder = RadarRecipe(leave_out=subject), options.runs / f"without-{subject}"
+        whole = load_model(train(recipe, paths, folder / "whole", Budget(options.steps)), "radar")
+        models = {"the recipe": whole, "coarse": first_stage(recipe, whole, folder / "coarse.onnx")}
+        for count, row in enumerate(ROWS if options.denoiser_steps else (), 1):
+            head = replace(recipe, conditions=CONDITIONS[:count], frozen=True, batch_frames=512, window_lengths=(32,))
+            models[row] = train(head, paths, folder / row, Budget(options.denoiser_steps), start_from=models["coarse"])
+        theirs = [one for one in scored if one.subject == subject]
+        for row, model in models.items():
+            scores.setdefault(row, []).extend(score(one, model) for one in theirs)
+
+    headline = report(scores["the recipe"], f"{options.score}: each person by a model trained without them.")
+    ablation = {row: summary(found) for row, found in scores.items()}
+    print(Report("Unseen people", headline.about, {**headline.tables, "Ablation": ablation}).markdown())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The `radar` recipe: mmDiff on a light causal encoder."""

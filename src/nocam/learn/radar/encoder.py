@@ -1,0 +1,108 @@
+"""mmDiff's first stage: joint tokens gather point features, a recurrent layer remembers, and a coarse pose results."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from nocam.body import keypoints as kp
+from nocam.body.editing import standing
+from nocam.body.keypoint_shape import KEYPOINTS
+from nocam.body.skeleton import DEFAULT_HEIGHT, Skeleton
+from nocam.learn.layers import Recurrent, Residual
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float
+
+SCENE_SIZE = 7
+JOINT_WIDTH = 32
+MASKED = -1e4
+_CHEST = 1.2
+_POINT_FEATURES, _FRAME_FEATURES = 8, 12
+
+
+@dataclass(frozen=True)
+class Coarse:
+    """What the second stage is given. Places are relative to the radar."""
+
+    pelvis: Float[Tensor, "time batch 1 3"]
+    pose: Float[Tensor, "time batch 17 3"]
+    """Relative to the pelvis."""
+    spread: Float[Tensor, "time batch 17 1"]
+    """Each joint's expected error in metres."""
+    joints: Float[Tensor, "time batch 17 joint_width"]
+    """The global context."""
+    point_features: Float[Tensor, "time batch point point_width"]
+    hidden: Float[Tensor, "batch width"]
+
+
+def describe(
+    points: Float[Tensor, "5 time batch point"], mask: Bool[Tensor, "time batch point"], scene: Tensor
+) -> tuple[Float[Tensor, "time batch point 8"], Float[Tensor, "time batch 12"]]:
+    """Features of each point and each frame. Range has one of its own, being far more exact than the angles."""
+    x, y, z, doppler, intensity = torch.where(mask, points, 0).unbind(0)
+    anchor_x, anchor_z, height, height_known, interval, stature, mirrored = scene.split(1, -1)
+    reach = (anchor_x.square() + anchor_z.square() + (height - _CHEST).square()).sqrt()
+    distance = (x * x + y * y + z * z).sqrt()
+    has_doppler, has_intensity = mask & (doppler.abs() < 1e3), (intensity > 0) & (intensity < 1e30)
+    doppler = torch.where(has_doppler, doppler, 0).clamp(-3, 3)
+    level = torch.where(has_intensity, intensity, 1).log()
+    count, dopplers, levels = (flag.float().sum(-1, keepdim=True) for flag in (mask, has_doppler, has_intensity))
+    # Only the ratios within a frame count, so that no device's scale does.
+    level = (level - level.sum(-1, keepdim=True) / levels.clamp(min=1)).clamp(-4, 4) * has_intensity
+    depth = (distance - reach) * 6
+    each = [
+        (x - anchor_x) * 3, (y + (height - _CHEST)) * 2.5, (z - anchor_z) * 3, depth,
+        (depth * 3).sin(), (depth * 3).cos(), doppler * 2, level,
+    ]  # fmt: skip
+    told = (stature > 0).float()
+    frame = [
+        anchor_x, anchor_z + 2, height - 1, 1 - height_known, (interval.clamp(0.02, 0.5) * 10).log() * (interval > 0),
+        (interval <= 0).float(), told, told * (stature - DEFAULT_HEIGHT) * 8, mirrored,
+        (count + 1).log() - 3, 1 - dopplers / count.clamp(min=1), 1 - levels / count.clamp(min=1),
+    ]  # fmt: skip
+    return torch.stack(each, -1), torch.cat(frame, -1)
+
+
+class Encoder(nn.Module):
+    standing: Tensor
+
+    def __init__(self, point_width: int, width: int) -> None:
+        super().__init__()
+        self.point_width = point_width
+        self.each_point = nn.Sequential(
+            nn.Linear(_POINT_FEATURES, 2 * point_width), nn.SiLU(),
+            nn.Linear(2 * point_width, point_width), nn.SiLU(),
+        )  # fmt: skip
+        self.tokens = nn.Linear(_POINT_FEATURES + point_width, KEYPOINTS)
+        self.gather = nn.Linear(KEYPOINTS * point_width, width)
+        self.frame = nn.Linear(_FRAME_FEATURES, width)
+        self.before = Residual(width)
+        self.memory = Recurrent(width)
+        self.after = nn.Sequential(Residual(width), nn.LayerNorm(width))
+        self.to_joints = nn.Linear(width, KEYPOINTS * JOINT_WIDTH)
+        self.decode = nn.Linear(JOINT_WIDTH, 4)
+        nn.init.normal_(self.decode.weight, std=0.03)
+        nn.init.zeros_(self.decode.bias)
+        upright = kp.keypoints(standing(Skeleton.from_height(), 0.1, 10).positions[0])
+        upright[1:] -= upright[0]
+        self.register_buffer("standing", torch.tensor(upright), persistent=False)
+
+    def forward(self, points: Tensor, mask: Tensor, scene: Tensor, hidden: Tensor) -> Coarse:
+        each, frame = describe(points, mask, scene)
+        features = self.each_point(each)
+        logits = self.tokens(torch.cat([each.to(features.dtype), features], -1))
+        # The 1 in the divisor is a point that is always there and holds nothing: a token may find no point at all.
+        weights = (logits.clamp(max=20) + torch.where(mask, 0, MASKED).unsqueeze(-1).to(logits.dtype)).exp()
+        gathered = weights.transpose(-1, -2) @ features / (1 + weights.sum(-2).unsqueeze(-1))
+        summary = self.gather(gathered.flatten(-2)) + self.frame(frame)
+        summary, hidden = self.memory(self.before(summary.float()), hidden)
+        joints = self.to_joints(self.after(summary)).reshape(-1, int(hidden.shape[0]), KEYPOINTS, JOINT_WIDTH)
+        place, spread = self.decode(joints).float().split([3, 1], -1)
+        pelvis, others = (place * 0.3 + self.standing).split([1, KEYPOINTS - 1], -2)
+        origin = torch.stack([scene[..., 0], -scene[..., 2], scene[..., 1]], -1).unsqueeze(-2)
+        pose = torch.cat([torch.zeros_like(pelvis), others], -2)
+        return Coarse(pelvis + origin, pose, (spread - 3).clamp(max=0).exp() + 0.003, joints, features, hidden)

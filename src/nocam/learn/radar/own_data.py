@@ -1,0 +1,148 @@
+"""Training the radar recipe on whatever a user has: data sets, or captures with labels from another system."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nocam.body import rotations as rot
+from nocam.body.keypoints import KEYPOINT_NAMES, keypoints
+from nocam.errors import NocamError
+from nocam.evaluate.radar import HEADLINE, score, summary
+from nocam.files import PathLike
+from nocam.formats import keypoint_table
+from nocam.formats.npz import load_arrays, load_motion
+from nocam.formats.radar_dataset import is_radar_dataset
+from nocam.formats.recordings import read_recording
+from nocam.formats.table import HEAD_BYTES
+from nocam.learn.radar.recipe import RadarRecipe, split_off
+from nocam.learn.trainer import Budget, train
+from nocam.radar.axes import measured
+from nocam.radar.label_alignment import Labels, align_labels
+from nocam.radar.labelled import Labelled
+from nocam.radar.recording import Mounting, RadarRecording
+from nocam.radar.tracker import track_and_mount
+from nocam.runtime.model import Model, load_model
+
+_WITHHELD_SHARE = 0.2
+_DOUBTFUL = 0.4
+_FINE_TUNING = {"learning_rate": 1e-3, "denoiser_from": 0.0, "validate_every": 200}
+_OWN_PEOPLE = {"new_person": 0.0}
+
+
+def train_on_own_data(
+    recipe: RadarRecipe,
+    paths: Sequence[PathLike],
+    folder: PathLike,
+    budget: Budget | None = None,
+    seed: int = 0,
+    start_from: Model | None = None,
+    rate: float | None = None,
+    mounting: Mounting | None = None,
+    say: Callable[[str], None] = print,
+) -> Path:
+    """Train, and tell `say` how labels were aligned and what the error is before and after. Returns the model file.
+
+    A capture's files come first and its labels after them; several such groups may follow one another.
+    """
+    if recipe.frozen and not start_from:
+        raise NocamError("With frozen=true, the first stage must come from somewhere. Give --from MODEL.")
+    datasets, groups = _sort([Path(path) for path in paths])
+    reference = load_model(start_from, "radar")
+    aligned = [part for files, labels in groups for part in _aligned(files, labels, rate, mounting, reference, say)]
+    own, withheld = split_off(aligned, _WITHHELD_SHARE)
+    training, validation = recipe.read(datasets)
+    own, own_validation = split_off(own)
+    training, validation = training + own, validation + own_validation
+
+    usual = RadarRecipe()
+    suited = (_FINE_TUNING if start_from and not recipe.frozen else {}) | (_OWN_PEOPLE if groups else {})
+    if suited := {name: value for name, value in suited.items() if getattr(recipe, name) == getattr(usual, name)}:
+        recipe = recipe.changed(suited)
+        say(f"Settings for this kind of run: {', '.join(f'{name}={value}' for name, value in suited.items())}.")
+    data = recipe.data_from(training, validation)
+    if start_from:
+        data.credits = list(dict.fromkeys([*start_from.description["credits"], *data.credits]))
+
+    def error(model: Model | Path) -> str:
+        figures = summary([score(labelled, model) for labelled in withheld or validation])
+        return f"{figures[HEADLINE]:.0f} mm pelvis-aligned, {figures['Absolute mm']:.0f} mm absolute"
+
+    frames = sum(map(len, withheld or validation))
+    stretch = f"{frames} withheld frames" if withheld else f"the {frames} validation frames"
+    say(f"Before, with {'the starting' if start_from else 'the shipped'} model, on {stretch}: {error(reference)}.")
+    model_file = train(recipe, paths, folder, budget, seed, start_from, data)
+    say(f"After, on {stretch}: {error(model_file)}.")
+    return model_file
+
+
+def _sort(paths: Sequence[Path]) -> tuple[list[Path], list[tuple[list[Path], Labels]]]:
+    """The data sets, and each capture's files with their labels."""
+    datasets: list[Path] = []
+    groups: list[tuple[list[Path], Labels]] = []
+    waiting: list[Path] = []
+    for path in paths:
+        if path.suffix.lower() == ".npz" and is_radar_dataset(load_arrays(path)):
+            datasets.append(path)
+        elif labels := _labels(path):
+            groups.append((waiting, labels))
+            waiting = []
+        else:
+            waiting.append(path)
+    if len(groups) == 1:  # then the order is of no account
+        groups[0][0].extend(waiting)
+    elif waiting:
+        raise NocamError(f"{waiting[0]} has no labels. After each capture, give a motion file or a keypoint CSV.")
+    if lone := next((labels for files, labels in groups if not files), None):
+        raise NocamError(f"{lone.source} holds labels, and no capture comes before it. Give the radar's capture too.")
+    return datasets, groups
+
+
+def _labels(path: Path) -> Labels | None:
+    """None for a file that holds none."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+    except OSError as error:
+        raise NocamError(f"{path}: {error.strerror}. Check the path.") from error
+    if keypoint_table.recognises(head):
+        time, places = keypoint_table.read_keypoint_table(path)
+        known = np.isfinite(places).all(-1)
+        if missing := [name for name, seen in zip(KEYPOINT_NAMES, known.any(0), strict=True) if not seen]:
+            raise NocamError(f"{path} has no values for {', '.join(missing)}. Training needs all 17 keypoints.")
+        return Labels(str(path), time[known.all(1)], places[known.all(1)])
+    if path.suffix.lower() != ".npz":
+        return None
+    motion = load_motion(path)
+    places = keypoints(motion.positions) if motion.keypoints is None else motion.keypoints
+    present = slice(None) if motion.present is None else motion.present.astype(bool)
+    return Labels(str(path), motion.time[present], places[present])
+
+
+def _aligned(
+    files: list[Path], labels: Labels, rate: float | None, mounting: Mounting | None, model: Model,
+    say: Callable[[str], None],
+) -> list[Labelled]:  # fmt: skip
+    """The stretches of a capture that have labels."""
+    recording = read_recording(files, rate)
+    if not isinstance(recording, RadarRecording):
+        raise NocamError(f"{files[0]} is not a radar capture. The radar recipe trains on point clouds.")
+    motion, found = track_and_mount(recording, None, mounting, model)
+    for note in motion.notes:
+        say(note)
+    alignment = align_labels(labels, motion)
+    turn = np.degrees(rot.to_rotvec(rot.from_matrix(alignment.rotation)))
+    say(
+        f"{labels.source} against {recording.source}: clock offset {alignment.offset:+.3f} s, "
+        f"rotation vector ({', '.join(f'{part:.0f}' for part in turn)})°, "
+        f"then shift ({', '.join(f'{part:.2f}' for part in alignment.shift)}) m; agreement {alignment.agreement:.2f}."
+    )
+    if alignment.agreement < _DOUBTFUL:
+        say("The agreement is low, so this may be wrong. Start both with some arm raises and squats, facing the radar.")
+    places, known = alignment.apply(labels).at(recording.time)
+    plain = replace(recording, points=measured(recording)[0], mounting=found, floor_referenced=False)
+    edges = np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2)
+    return [Labelled(plain, places).cut(start, stop) for start, stop in edges]

@@ -1,0 +1,190 @@
+"""Training windows: real frames replayed on other bodies, in other places, by other devices."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import log
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.body import rotations as rot
+from nocam.body.keypoint_shape import ANKLES, FROM_LIMBS, KEYPOINTS, MIRRORED, SPOTS, TO_LIMBS, named, stature
+from nocam.learn.radar.echoes import Echoes
+from nocam.learn.recipe import Arrays
+from nocam.radar.beams import from_beams, to_beams
+from nocam.radar.locator import MAX_POINTS, USUAL_SPOT, drag, guess_height
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int
+
+_STATURES = (1.5, 2.0)
+_LOG_DISTANCES, _AZIMUTH, _HEIGHTS = (log(1.3), log(4.5)), 0.6, (0.6, 2.2)
+_LOG_RATES = (log(5), log(30))
+_GROUPS = np.zeros(KEYPOINTS, int)
+for _group, _names in enumerate([("hip",), ("knee",), ("ankle",), ("shoulder",), ("elbow", "wrist")], 1):
+    _GROUPS[named(*_names)] = _group
+_GROWTH = np.array([0.75, 0.75, 1.25, 1.25, 0.75, 1], np.float32)
+"""The power of stature that each group grows with: tall people have most of their extra height in the legs."""
+_FLIP = np.array([-1, 1, 1], np.float32)
+
+
+@dataclass(frozen=True)
+class Variety:
+    """The share of windows that get each change."""
+
+    mirror: float = 0.0
+    """Left for right; and, apart from that, in time."""
+    body: float = 0.0
+    pace: float = 0.0
+    place: float = 0.0
+    device: float = 0.0
+    hints: float = 0.0
+    """The person's height given; and, apart from that, the radar's withheld."""
+
+
+class Windows:
+    """One batch in the making. Arrays are (time, window, ...), and places are relative to the radar."""
+
+    def __init__(
+        self, echoes: Echoes, stretch: Int[np.ndarray, " window"], length: int, variety: Variety,
+        rng: np.random.Generator, start: Float[np.ndarray, " window"] | None = None,
+    ) -> None:  # fmt: skip
+        self.echoes, self.stretch, self.variety, self.rng = echoes, stretch, variety, rng
+        self.height = echoes.height[stretch]
+        self._replay(length, start)
+        self._reshape()
+        self._place()
+
+    def _some(self, share: float) -> Bool[np.ndarray, " window"]:
+        return self.rng.random(len(self.stretch)) < share
+
+    def _draw(self, share: float | np.ndarray, low: float, high: float, otherwise: float | np.ndarray) -> np.ndarray:
+        chosen = share if isinstance(share, np.ndarray) else self._some(share)
+        return np.where(chosen, self.rng.uniform(low, high, len(self.stretch)), otherwise).astype(np.float32)
+
+    def _replay(self, length: int, start: Float[np.ndarray, " window"] | None) -> None:
+        """Choose frames, at another pace and rate, or backward. A window is not scored beyond its stretch."""
+        echoes, variety = self.echoes, self.variety
+        last = echoes.frames[self.stretch] - 1
+        first = np.cumsum(echoes.frames)[self.stretch] - 1 - last
+        period = echoes.time[first + last] / last
+        self.pace = np.exp(self._draw(variety.pace, -0.3, 0.3, 0))
+        stride = np.exp(-self._draw(variety.device, *_LOG_RATES, -np.log(period))) / period * self.pace
+        if start is None:  # a little beyond both ends, so that the frames there are drawn as often as the others
+            room = np.maximum(last - stride * (length - 1), 0)
+            start = np.clip(self.rng.uniform(-length / 4, room + length / 4).round(), 0, room.astype(int))
+        place = (start + stride * np.arange(length)[:, None]).round(3)
+        self.scored = place <= last
+        backward = self._some(self.variety.mirror)
+        place = np.where(backward, np.maximum(last - place, 0), place)
+        self.pace = np.where(backward, -self.pace, self.pace)
+        place = np.minimum(place, last)
+        before, after, share = (
+            first + place.astype(int),
+            first + np.ceil(place).astype(int),
+            (place % 1).astype(np.float32),
+        )
+        self.frame = np.where(share < 0.5, before, after)
+        time = echoes.time[before] + share * (echoes.time[after] - echoes.time[before])
+        self.interval = np.abs(np.diff(time, axis=0, prepend=time[:1]) / self.pace)
+        earlier = echoes.keypoints[before]
+        self.keypoints = earlier + share[..., None, None] * (echoes.keypoints[after] - earlier)
+        self.lean = echoes.centre[self.frame] - self.keypoints[:, :, 0]
+
+    def _reshape(self) -> None:
+        """Another stature and other proportions, with the feet where they were."""
+        chosen = self._some(self.variety.body)
+        own = self.echoes.stature[self.stretch]
+        scale = self._draw(chosen, *_STATURES, own) / own
+        groups = 1 + 0.05 * self.rng.standard_normal((len(own), _GROUPS.max() + 1), np.float32) * chosen[:, None]
+        factors = scale[:, None] ** _GROWTH[_GROUPS[1:]] * groups[:, _GROUPS[1:]]
+        relative = FROM_LIMBS @ (factors[..., None] * TO_LIMBS) @ self.keypoints
+        feet = self.keypoints[:, :, ANKLES].mean(2)
+        feet = feet.mean(0) + (feet - feet.mean(0)) * scale[:, None]
+        self.keypoints = relative + (feet - relative[:, :, ANKLES].mean(2))[:, :, None]
+        self.lean *= scale[:, None]
+        self.stature = stature(self.keypoints[:: max(len(feet) // 4, 1)]).mean(0)
+
+    def _place(self) -> None:
+        """Elsewhere in the room, roughly facing a radar at another height; some drift, to teach following."""
+        rng, moved = self.rng, self._some(self.variety.place)
+        home = self.keypoints[:, :, 0].mean(0) * (1 - rot.Y)
+        azimuth = self._draw(moved, -_AZIMUTH, _AZIMUTH, 0) * rng.random(len(moved), np.float32)
+        distance = np.linalg.norm(home, axis=-1)
+        farther = np.exp(self._draw(moved, *_LOG_DISTANCES, np.log(distance))) / distance
+        goal = rot.rotate(rot.about(rot.Y, azimuth), home * farther[:, None])
+        goal += (rng.standard_normal(home.shape, np.float32) * 0.05 * self._some(self.variety.pace)[:, None]) * (
+            1 - rot.Y
+        )
+        height = self._draw(moved & self._some(0.5), *_HEIGHTS, self.height)
+        goal[:, 1], self.height = self.height - height, height
+        drifting = moved & self._some(0.25)
+        seconds = np.cumsum(self.interval, 0, np.float32)[..., None]
+        swing, turning = rng.uniform([[[-0.3]], [[0.4]]], [[[0.3]], [[1.2]]], (2, *home.shape)).astype(np.float32)
+        swing *= (drifting * distance * farther)[:, None] * (1 - rot.Y)
+        path = goal + swing * np.sin(turning * seconds)
+        self.receding = rot.dot(swing * turning * np.cos(turning * seconds), rot.normalise(path * (1 - rot.Y)))
+        turn = rot.to_matrix(
+            rot.about(rot.Y, azimuth * rng.random(len(moved), np.float32) + self._draw(moved, -0.2, 0.2, 0))
+        )
+        self.keypoints = (self.keypoints - home[:, None]) @ turn.swapaxes(1, 2) + path[:, :, None]
+
+    def _points(self) -> tuple[Float[np.ndarray, "5 time window point"], Bool[np.ndarray, "time window point"]]:
+        echoes, rng, device = self.echoes, self.rng, self.variety.device
+        values, mask = np.moveaxis(echoes.values[self.frame], 2, 0), echoes.mask[self.frame]
+        flat = np.ascontiguousarray(np.moveaxis(self.keypoints, -1, 0)).reshape(-1, KEYPOINTS)
+        spots = to_beams((flat @ SPOTS.T).reshape(3, -1))
+        index = echoes.spot[self.frame] + len(SPOTS) * np.arange(self.frame.size).reshape(*self.frame.shape, 1)
+        beams = spots.take(index, axis=1) + values[:3]
+        beams[1] += self._draw(device, -0.08, 0.03, 0)[:, None]  # boards differ in their elevation bias
+        doppler = values[3] * self.pace[:, None] + self.receding
+        doppler += np.where(self._some(device / 2), np.float32("nan"), np.float32(0))[:, None]
+        intensity = np.abs(values[4]) ** self._draw(device, 0.4, 1.6, 1)[:, None]
+        intensity += np.where(self._some(device), np.float32("nan"), np.float32(0))[:, None]
+        points = np.concatenate([from_beams(beams), doppler[None], intensity[None]])
+
+        luck = rng.random(mask.shape, np.float32)
+        kept = self._draw(device, 0.1, 0.7, self._draw(self.variety.pace, 0.6, 1, 1))
+        mask = mask & (luck < kept[:, None])
+        for window in np.flatnonzero(self._some(device)):
+            self._clutter(points[:, :, window], mask[:, window])
+        return points, mask
+
+    def _clutter(self, points: Float[np.ndarray, "5 time point"], mask: Bool[np.ndarray, "time point"]) -> None:
+        """Write furniture and passing ghosts over the last few points of each frame."""
+        rng, count = self.rng, self.rng.integers(1, MAX_POINTS // 8)
+        if not mask.any():
+            return
+        real = points[:, mask]
+        clutter = real[:, rng.integers(real.shape[1], size=(len(mask), count))]
+        fixed = rng.random(count) < 0.5
+        scatter = np.where(fixed, rng.uniform(-1, 1, (3, 1, count)), rng.uniform(-1, 1, (3, len(mask), count)))
+        clutter[:3] = real[:3].mean(1)[:, None, None] + scatter
+        clutter[3] *= ~fixed
+        points[:, :, -count:], mask[:, -count:] = clutter, rng.random((len(mask), count)) < 0.7
+
+    def batch(self) -> Arrays:
+        points, mask = self._points()
+        keypoints, centre = self.keypoints, self.keypoints[:, :, 0] + self.lean
+        mirrored = self._some(self.variety.mirror)
+        points[0][:, mirrored] *= -1
+        centre[:, mirrored] *= _FLIP
+        keypoints[:, mirrored] = keypoints[:, mirrored][:, :, MIRRORED] * _FLIP
+        keypoints[..., 0] += self.echoes.label_shift[self.stretch, None]
+
+        anchor, anchors = USUAL_SPOT, []
+        for now in centre[..., ::2]:
+            anchors.append(anchor := drag(anchor, now))
+        withheld = self._some(self.variety.hints)
+        cloud_y = np.cumsum(centre[..., 1], 0) / np.arange(1, len(centre) + 1)[:, None]
+        height = np.where(withheld, guess_height(cloud_y), self.height)
+        told = np.where(self._some(self.variety.hints), self.stature, 0)
+        scene = [*np.moveaxis(np.array(anchors), -1, 0), height, ~withheld, self.interval, told, mirrored]
+        return {
+            "points": points,
+            "mask": mask,
+            "scene": np.stack(np.broadcast_arrays(*scene), -1).astype(np.float32),
+            "keypoints": keypoints,
+            "scored": self.scored,
+        }

@@ -1,0 +1,124 @@
+"""From point clouds to keypoints: what stepping and tracking a file share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.body.keypoint_shape import ANKLES, KEYPOINTS, stature
+from nocam.body.skeleton import DEFAULT_HEIGHT, HEIGHT_RANGE, check_height
+from nocam.errors import NocamError
+from nocam.radar.axes import USUAL_HEIGHT, check_mounting, panning, turned, world_from_radar
+from nocam.radar.familiarity import Traits, Verdict
+from nocam.radar.locator import USUAL_SPOT, Locator, Sighting, drag, guess_height, pad
+from nocam.radar.recording import Mounting
+from nocam.runtime.model import Model
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float
+
+_BLOCK = 128
+_ANKLE_HEIGHT = 0.13
+_HELD_GROWTH = 0.02
+"""Metres of uncertainty that a held pose gains, times the root of the seconds held."""
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Keypoints and uncertainty are zero where nobody is present."""
+
+    present: Bool[np.ndarray, " time"]
+    keypoints: Float[np.ndarray, "time 17 3"]
+    uncertainty: Float[np.ndarray, "time 17"]
+
+
+class _Mean:
+    """Of all the values so far."""
+
+    def __init__(self, value: float) -> None:
+        self.value, self._count = value, 0
+
+    def add(self, values: Float[np.ndarray, " time"]) -> Float[np.ndarray, " time"]:
+        means = (self.value * self._count + np.cumsum(values, dtype=float)) / (self._count + 1 + np.arange(len(values)))
+        self.value, self._count = float(means[-1]), self._count + len(values)
+        return means
+
+
+class _Person:
+    """What is carried from frame to frame, and starts afresh when someone is found."""
+
+    def __init__(self, model: Model, time: float) -> None:
+        self.state, self.time, self.anchor = model.initial(), time, USUAL_SPOT
+        self.traits, self.cloud_y, self.stature = Traits(), _Mean(0), _Mean(DEFAULT_HEIGHT)
+        self.keypoints, self.uncertainty = np.zeros((KEYPOINTS, 3)), np.zeros(KEYPOINTS)
+
+
+class Estimator:
+    def __init__(self, model: Model, height: float | None, mounting: Mounting) -> None:
+        self.model, self.mounting = model, check_mounting(mounting)
+        self.verdict = Verdict()
+        self._height = None if height is None else check_height(height)
+        self._locator, self._person = Locator(), _Person(model, 0)
+        self._radar_height = _Mean(USUAL_HEIGHT)
+
+    @property
+    def height(self) -> float:
+        """The person's: given, or estimated to the centimetre."""
+        return self._height or round(min(max(self._person.stature.value, HEIGHT_RANGE[0]), HEIGHT_RANGE[1]), 2)
+
+    @property
+    def radar_height(self) -> float:
+        """Given, or estimated from where the person's feet are."""
+        return self._radar_height.value if self.mounting.height is None else self.mounting.height
+
+    def advance(self, time: Float[np.ndarray, " time"], clouds: Sequence[Float[np.ndarray, "_ 5"]]) -> Estimates:
+        """The next frames, with points in the radar's own axes. How they are split into calls makes no difference."""
+        level = world_from_radar(self.mounting.tilt)
+        sightings = [
+            self._locator.step(now, turned(cloud, level)) for now, cloud in zip(time.tolist(), clouds, strict=True)
+        ]
+        present = np.array([sighting is not None for sighting in sightings])
+        keypoints = np.zeros((len(time), KEYPOINTS, 3), np.float32)
+        uncertainty = np.zeros((len(time), KEYPOINTS), np.float32)
+        seen = [(frame, sighting) for frame, sighting in enumerate(sightings) if sighting]
+        visit = np.cumsum([bool(sighting and sighting.new) for sighting in sightings])
+        for (_, _, held), group in groupby(seen, lambda item: (visit[item[0]], item[0] // _BLOCK, item[1].held)):
+            numbers, run = zip(*group, strict=True)
+            frames = slice(numbers[0], numbers[-1] + 1)
+            if run[0].new:
+                self._person = _Person(self.model, time[numbers[0]])
+            person = self._person
+            if held:
+                keypoints[frames] = person.keypoints
+                uncertainty[frames] = person.uncertainty + _HELD_GROWTH * np.sqrt(time[frames, None] - person.time)
+            else:
+                keypoints[frames], uncertainty[frames] = self._run(person, time[frames], run)
+                person.keypoints, person.uncertainty = keypoints[numbers[-1]].copy(), uncertainty[numbers[-1]].copy()
+        uncertainty[:, 0] = 0  # it is relative to the pelvis
+        return Estimates(present, keypoints, uncertainty)
+
+    def _run(self, person: _Person, time: np.ndarray, sightings: Sequence[Sighting]) -> tuple[np.ndarray, np.ndarray]:
+        points, mask = pad([sighting.points for sighting in sightings])
+        centre = np.array([sighting.centre for sighting in sightings])
+        known = self.mounting.height is not None
+        scene = np.empty((len(time), 6), np.float32)
+        for frame, now in enumerate(centre[:, ::2]):
+            scene[frame, :2] = person.anchor = drag(person.anchor, now)
+        scene[:, 2] = self.mounting.height if known else guess_height(person.cloud_y.add(centre[:, 1]))
+        scene[:, 3:] = known, time[0] - person.time, self._height or 0
+        scene[1:, 4] = time[1:] - time[:-1]
+
+        out = self.model.run(points=points, mask=mask, scene=scene, state=person.state)
+        keypoints, person.state, person.time = out["keypoints"], out["next_state"], time[-1]
+        if not np.isfinite(keypoints).all():
+            raise NocamError(f"{self.model.path} gave no finite pose at {time[0]:g} s. Train it again.")
+        person.stature.add(stature(keypoints))
+        height = scene[:, 2] if known else self._radar_height.add(_ANKLE_HEIGHT - keypoints[:, ANKLES, 1].min(1))
+        keypoints[..., 1] += height[:, None]
+        traits = person.traits.update(sightings, points, mask, scene[:, 4], height)
+        widening = 1 + self.verdict.judge(traits, out["familiar"])
+        return keypoints @ panning(self.mounting.pan).T, out["uncertainty"] * widening[:, None]

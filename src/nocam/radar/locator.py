@@ -1,0 +1,165 @@
+"""Finding the person among clutter and ghosts, and knowing when nobody is there.
+
+Points are levelled here: the world's axes, with the radar at the origin and looking along -Z.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass
+from math import atan2, exp, hypot, radians
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.radar.axes import USUAL_HEIGHT
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+MAX_POINTS = 64
+"""The most points of one frame that the network sees."""
+HOLD_SECONDS = 60.0
+"""How long someone who returns no points is taken to be standing still."""
+USUAL_SPOT = np.array([0, -2], np.float32)
+"""Where the network's window on the floor (X, Z) lies until the person drags it away."""
+_LEASH = 0.45
+_ECHO_HEIGHT, _HEIGHT_SLACK = 1.3, 0.3
+"""The middle of a standing person's cloud lies about this far above the floor, give or take."""
+_REACH, _BODY = 1.3, 0.7
+_NEAREST, _FARTHEST = 0.3, 50.0
+_STILL = 0.02
+_RECENT_SECONDS, _RECENT_POINTS = 1.0, 256
+_FOUND_POINTS, _FOUND_SHARE, _FOUND_RADIUS, _FOUND_SPREAD = 8, 0.3, 0.5, 0.07
+_FOLLOW_SECONDS, _SPEED_SECONDS, _QUIET_SECONDS = 0.3, 1.0, 1.0
+_HELD_AFTER = 0.35
+_LEAVING_SPEED, _EDGE = 0.6, radians(55)
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """The person in one frame."""
+
+    points: Float[np.ndarray, "point 5"]
+    """Those within their reach."""
+    centre: tuple[float, float, float]
+    """The middle of their cloud, a little smoothed."""
+    speed: float
+    """Of the centre over the floor."""
+    silence: float
+    """Seconds since they last moved."""
+    new: bool
+    """True in the frame in which they were found."""
+
+    @property
+    def held(self) -> bool:
+        return self.silence > _HELD_AFTER
+
+
+class Locator:
+    """Follows one person. Only points that move, or that have no Doppler, count as a sign of life."""
+
+    def __init__(self) -> None:
+        self._centre: tuple[float, float, float] | None = None
+        self._velocity = (0.0, 0.0)
+        self._time = self._heard = -np.inf
+        self._weight = 0.0
+        self._strays: deque[tuple[float, np.ndarray]] = deque()
+
+    def step(self, time: float, points: Float[np.ndarray, "point 5"]) -> Sighting | None:
+        elapsed, self._time = time - self._time, time
+        distance = np.hypot(np.hypot(points[:, 0], points[:, 2]), points[:, 1])
+        valid = (distance > _NEAREST) & (distance < _FARTHEST)  # false for NaN too
+        points, distance = points[valid], distance[valid]
+        moving = ~(np.abs(points[:, 3]) < _STILL)
+
+        if self._centre and time - self._heard > HOLD_SECONDS:
+            self._centre = None
+        new = False
+        if self._centre:
+            off = self._offsets(points, distance)
+            own = moving & (off < _BODY)
+            count = np.count_nonzero(own)
+            # A lone point is noise, unless it carries on from others.
+            heard = count >= (1 if time - self._heard <= _QUIET_SECONDS else 3)
+            if heard:
+                self._follow(points[own, :3], elapsed)
+                self._heard = time
+            moving &= ~own
+        if not self._centre or not heard or 3 * count < np.count_nonzero(moving):
+            self._strays.append((time, points[moving, :3]))
+        else:
+            self._strays.clear()
+        if self._strays and self._search(time):
+            new, off = True, self._offsets(points, distance)
+        if not self._centre:
+            return None
+
+        silence, speed = time - self._heard, hypot(*self._velocity)
+        x, _, z = self._centre
+        if silence > _QUIET_SECONDS and (speed > _LEAVING_SPEED or abs(atan2(x, -z)) > _EDGE):
+            self._centre = None
+            return None
+        near = np.flatnonzero(off < _REACH)
+        if len(near) > MAX_POINTS:
+            near = near[np.argsort(distance[near])[np.linspace(0, len(near) - 1, MAX_POINTS).astype(int)]]
+        return Sighting(points[near], self._centre, speed, silence, new)
+
+    def _offsets(self, points: Float[np.ndarray, "point 5"], distance: np.ndarray) -> Float[np.ndarray, " point"]:
+        """How far points are from the person in range and sideways. Elevation is too noisy to judge by."""
+        assert self._centre
+        x, _, z = self._centre
+        sideways = (points[:, 0] * z - points[:, 2] * x) / max(hypot(x, z), _NEAREST)
+        return np.hypot(distance - hypot(*self._centre), sideways)
+
+    def _follow(self, own: Float[np.ndarray, "point 3"], elapsed: float) -> None:
+        assert self._centre
+        self._weight = self._weight * exp(-elapsed / _FOLLOW_SECONDS) + len(own)
+        gain = len(own) / (self._weight + 2)
+        step = [gain * (total / len(own) - old) for total, old in zip(own.sum(0).tolist(), self._centre, strict=True)]
+        self._centre = (self._centre[0] + step[0], self._centre[1] + step[1], self._centre[2] + step[2])
+        kept = exp(-elapsed / _SPEED_SECONDS)
+        vx, vz = self._velocity
+        self._velocity = (kept * vx + (1 - kept) * step[0] / elapsed, kept * vz + (1 - kept) * step[2] / elapsed)
+
+    def _search(self, time: float) -> bool:
+        """Start on a cluster among the recent points that belong to nobody, if it is dense and as big as a body."""
+        oldest = self._strays[0][0]
+        while self._strays[0][0] < time - _RECENT_SECONDS:
+            self._strays.popleft()
+        if self._centre and time - oldest < _RECENT_SECONDS:
+            return False
+        recent = np.concatenate([points for _, points in self._strays])
+        if len(recent) < _FOUND_POINTS:
+            return False
+        recent = recent[:: len(recent) // _RECENT_POINTS + 1]
+        floor = recent[:, 0] + 1j * recent[:, 2]
+        close = np.abs(floor[:, None] - floor) < _FOUND_RADIUS
+        enough = max(_FOUND_POINTS, _FOUND_SHARE * len(recent))
+        while (counts := close.sum(1)).max() >= enough:
+            members = close[counts.argmax()].copy()
+            if np.linalg.norm(recent[members].std(0)) > _FOUND_SPREAD:
+                self._centre = tuple(recent[members].mean(0).tolist())
+                self._velocity, self._heard, self._weight = (0.0, 0.0), time, float(_FOUND_POINTS)
+                self._strays.clear()
+                return True
+            close[:, members] = False  # a fan, or a reflector seen without Doppler
+        return False
+
+
+def drag(anchor: Float[np.ndarray, "*batch 2"], centre: Float[np.ndarray, "*batch 2"]) -> Float[np.ndarray, "*batch 2"]:
+    """The network's window moves only as far as it must, so that it stands still while someone stays on the spot."""
+    return np.minimum(np.maximum(anchor, centre - _LEASH), centre + _LEASH)
+
+
+def guess_height(cloud_y: Float[np.ndarray, "*batch"]) -> Float[np.ndarray, "*batch"]:
+    """A first value for the radar's height, from how far above the radar the cloud lies. The pose then refines it."""
+    return np.clip(USUAL_HEIGHT, _ECHO_HEIGHT - cloud_y - _HEIGHT_SLACK, _ECHO_HEIGHT - cloud_y + _HEIGHT_SLACK)
+
+
+def pad(clouds: list[Float[np.ndarray, "_ 5"]], size: int = MAX_POINTS) -> tuple[np.ndarray, np.ndarray]:
+    """Clouds as one (frame, size, 5) array, and which of its rows are points."""
+    mask = np.arange(size) < np.array([len(cloud) for cloud in clouds])[:, None]
+    points = np.zeros((*mask.shape, 5), np.float32)
+    points[mask] = np.concatenate(clouds)
+    return points, mask

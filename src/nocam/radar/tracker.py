@@ -1,0 +1,199 @@
+"""Tracking a person with a radar, frame by frame or from a whole recording."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.body.editing import bracket, even_times, standing
+from nocam.body.keypoint_fit import NEAREST_KEYPOINT, fit_skeleton
+from nocam.body.keypoints import keypoints as keypoints_of
+from nocam.body.motion import Motion, Pose
+from nocam.body.rotations import continuous
+from nocam.body.skeleton import Skeleton
+from nocam.errors import NocamError, NocamWarning
+from nocam.radar.axes import MAX_HEIGHT, measured, turned, world_from_radar
+from nocam.radar.estimator import Estimates, Estimator
+from nocam.radar.recording import Mounting, RadarRecording
+from nocam.runtime.model import Model, load_model
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
+    from numpy.typing import ArrayLike
+
+    from nocam.files import PathLike
+
+_BLOCK = 4096
+_LONG_GAP = 1.0
+_NO_IDEA = 1.0
+"""The uncertainty where nobody is present."""
+_skeleton = lru_cache(maxsize=256)(Skeleton.from_height)
+
+
+class RadarTracker:
+    """One person's pose from a radar's point clouds. A height that is not given, theirs or the radar's, is estimated.
+
+    The first time that the input is unlike the model's training data, it warns with a `NocamWarning`.
+    """
+
+    def __init__(
+        self, height: float | None = None, mounting: Mounting | None = None, model: Model | PathLike | None = None
+    ) -> None:
+        self._estimator = Estimator(load_model(model, "radar"), height, mounting or Mounting())
+        self._time, self._warned = -math.inf, False
+
+    @property
+    def radar_height(self) -> float:
+        """Metres above the floor: as given, or as estimated so far."""
+        return self._estimator.radar_height
+
+    def step(self, time: float, points: ArrayLike) -> list[Pose]:
+        """A pose for each person, so one or none.
+
+        `points` has a row for each point, in the radar's own axes: x right, y forward, z up, Doppler, intensity.
+        The last one or two columns may be NaN or left out.
+        """
+        if not self._time < time < math.inf:
+            after = f" after {self._time:g} s" if self._time > -math.inf else ""
+            raise NocamError(
+                f"The time is {time:g} s{after}. Expected seconds that ascend; to go back, start a new tracker."
+            )
+        found = self._estimator.advance(np.array([time], float), [_as_cloud(points)])
+        self._time = time
+        if not found.present[0]:
+            return []
+        if not self._warned and (notes := self._estimator.verdict.notes):
+            self._warned = True
+            warnings.warn(notes[0], NocamWarning, stacklevel=2)
+        height = self._estimator.height
+        rotations, positions = fit_skeleton(found.keypoints, height)
+        uncertainty, keypoints = found.uncertainty[0, NEAREST_KEYPOINT], found.keypoints[0]
+        return [Pose(_skeleton(height), float(time), rotations[0], positions[0], None, uncertainty, keypoints)]
+
+
+def _as_cloud(points: ArrayLike) -> Float[np.ndarray, "point 5"]:
+    expected = "Expected a row for each point: x, y, z, and optionally Doppler and intensity."
+    try:
+        with np.errstate(over="ignore"):
+            given = np.asarray(points, np.float32)
+    except (TypeError, ValueError) as error:
+        raise NocamError(f"The points are not an array of numbers. {expected}") from error
+    if given.size == 0:
+        return np.zeros((0, 5), np.float32)
+    if given.ndim != 2 or not 3 <= given.shape[1] <= 5:
+        raise NocamError(f"The points have the shape {given.shape}. {expected}")
+    cloud = np.full((len(given), 5), np.nan, np.float32)
+    cloud[:, : given.shape[1]] = given
+    return cloud
+
+
+def track_radar(
+    recording: RadarRecording,
+    height: float | None = None,
+    mounting: Mounting | None = None,
+    model: Model | PathLike | None = None,
+) -> Motion:
+    """The motion in a recording, at the recording's rate. Where nobody is present, the last pose stays."""
+    return track_and_mount(recording, height, mounting, model)[0]
+
+
+def track_and_mount(
+    recording: RadarRecording, height: float | None, mounting: Mounting | None, model: Model | PathLike | None
+) -> tuple[Motion, Mounting]:
+    """The motion, and the mounting that was applied, with its height filled in."""
+    if len(recording) == 0:
+        raise NocamError(f"{recording.source} holds no frames. Record again.")
+    points, mounting = measured(recording, mounting)
+    estimator = Estimator(load_model(model, "radar"), height, mounting)
+    even = _even(recording.time)
+    time, starts = _with_silent_frames(recording, even)
+    parts = []
+    for first in range(0, len(time), _BLOCK):
+        edges = starts[first : first + _BLOCK + 1]
+        clouds = np.split(points[edges[0] : edges[-1]], edges[1:-1] - edges[0])
+        parts.append(estimator.advance(time[first : first + _BLOCK], clouds))
+    found = Estimates(
+        *(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True))
+    )
+    skeleton = _skeleton(estimator.height)
+    found = _resampled(found, time, even, skeleton)
+    fitted = [fit_skeleton(found.keypoints[at : at + _BLOCK], estimator.height) for at in range(0, len(even), _BLOCK)]
+    rotations, positions = map(np.concatenate, zip(*fitted, strict=True))
+
+    world = turned(points, world_from_radar(mounting.tilt, mounting.pan))
+    world[:, 1] += estimator.radar_height
+    finite = np.isfinite(world[:, :3]).all(1)
+    frames = np.interp(recording.time, even, np.arange(len(even))).round().astype(int)
+    motion = Motion(
+        skeleton,
+        even,
+        continuous(rotations),
+        positions,
+        uncertainty=found.uncertainty[:, NEAREST_KEYPOINT],
+        keypoints=found.keypoints,
+        present=found.present,
+        points=np.nan_to_num(world[finite], copy=False, posinf=0, neginf=0),
+        point_frames=np.repeat(frames, np.diff(recording.starts))[finite],
+        notes=(*recording.notes, *_notes(recording, estimator, found, height)),
+    )
+    return motion, replace(mounting, height=min(max(estimator.radar_height, 0), MAX_HEIGHT))
+
+
+def _even(time: Float[np.ndarray, " frame"]) -> Float[np.ndarray, " time"]:
+    """From the first time to the last, at the rate of the frames that follow one another without a gap."""
+    if len(time) == 1:
+        return time
+    steps = np.diff(time)
+    period = steps[steps < 1.5 * np.quantile(steps, 0.5, method="lower")].mean()
+    span = time[-1] - time[0]
+    return even_times(time[0], time[-1], round(span / period) / span)
+
+
+def _with_silent_frames(
+    recording: RadarRecording, even: Float[np.ndarray, " time"]
+) -> tuple[Float[np.ndarray, " frame"], Int[np.ndarray, " frame+1"]]:
+    """Times and starts, with empty frames in the long gaps, which some devices leave when nothing moves."""
+    before, after, weight = bracket(recording.time, even)
+    inside = (recording.time[after] - recording.time[before] > _LONG_GAP) & (weight > 0)
+    places = after[inside]
+    return np.insert(recording.time, places, even[inside]), np.insert(
+        recording.starts, places, recording.starts[places]
+    )
+
+
+def _resampled(found: Estimates, time: np.ndarray, even: np.ndarray, skeleton: Skeleton) -> Estimates:
+    before, after, weight = bracket(time, even)
+    present = found.present[np.where(weight < 0.5, before, after)]
+    keypoints, uncertainty = found.keypoints, found.uncertainty
+    if found.present.any():
+        last_seen = np.maximum.accumulate(np.where(found.present, np.arange(len(time)), found.present.argmax()))
+        before, after = last_seen[before], last_seen[after]
+    else:
+        keypoints = keypoints + keypoints_of(standing(skeleton, 0, 1).positions)
+    keypoints = keypoints[before] + weight[:, None, None] * (keypoints[after] - keypoints[before])
+    uncertainty = np.maximum(uncertainty[before], uncertainty[after])
+    uncertainty[~present] = _NO_IDEA
+    return Estimates(present, keypoints, uncertainty)
+
+
+def _notes(recording: RadarRecording, estimator: Estimator, found: Estimates, height: float | None) -> list[str]:
+    if not found.present.any():
+        still = len(recording.points) and not recording.points[:, 3].any()
+        reason = "every point has a Doppler speed of 0" if still else "no cluster of points moves as a body does"
+        return [f"{recording.source}: nobody was found, since {reason}."]
+    notes = list(estimator.verdict.notes)
+    if estimator.mounting.height is None:
+        notes.append(
+            f"The radar's height is not known. From the person it was estimated at {estimator.radar_height:.2f} m, "
+            f"taking the tilt as {np.degrees(estimator.mounting.tilt):.0f}°. Measuring it gives better poses."
+        )
+    if height is None:
+        notes.append(f"The person's height was estimated at {estimator.height:.2f} m. Giving it gives better poses.")
+    if absent := np.count_nonzero(~found.present):
+        notes.append(f"Nobody is there in {absent} of {len(found.present)} frames.")
+    return notes
