@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from nocam.errors import NocamError
+from nocam.imu.denoiser import CONDITIONAL, PRIOR, Denoiser, DenoisingSteps
+from nocam.imu.inpainting import InpaintingModel
 from nocam.runtime.model import load_model
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
-
-DenoisingSteps = int | str | Sequence[int] | None
 
 
 class ImuModel(Protocol):
@@ -29,8 +28,11 @@ class ImuModel(Protocol):
     def run(self, **inputs: np.ndarray) -> dict[str, np.ndarray]: ...
 
 
-def load_imu_model(model: PathLike | None, denoising_steps: DenoisingSteps = None) -> ImuModel:
-    loaded = load_model(model, "imu")
+def load_imu_model(model: PathLike | None, denoising_steps: DenoisingSteps = None, seed: int = 0) -> ImuModel:
+    """`seed` fixes the noise of a `diffusionposer` model; the others draw none."""
+    loaded = load_model(model, "imu", PRIOR, CONDITIONAL)
+    if loaded.description["kind"] != "imu":
+        return InpaintingModel(Denoiser(loaded, denoising_steps), seed)
     if denoising_steps is not None:
         raise NocamError(f"{loaded.path} has its denoising steps built in. Leave out --denoising-steps.")
     return loaded

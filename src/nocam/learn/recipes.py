@@ -7,13 +7,16 @@ from dataclasses import fields
 from typing import Any
 
 from nocam.errors import unknown
+from nocam.learn.diffusionposer import recipe as diffusionposer
 from nocam.learn.imu.facing import FacingRecipe
 from nocam.learn.imu.recipe import ImuRecipe
 from nocam.learn.radar.recipe import RadarRecipe
 from nocam.learn.recipe import Recipe
 from nocam.runtime.model import Model, load_model
 
-RECIPES: dict[str, Recipe] = {recipe.name: recipe for recipe in (ImuRecipe(), FacingRecipe(), RadarRecipe())}
+RECIPES: dict[str, Recipe] = {
+    recipe.name: recipe for recipe in (ImuRecipe(), FacingRecipe(), RadarRecipe(), *diffusionposer.RECIPES)
+}
 
 
 def recipe_named(name: str, changes: Mapping[str, Any], start: str | None = None) -> tuple[Recipe, Model | None]:

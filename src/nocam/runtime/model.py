@@ -50,12 +50,12 @@ def model_path(model: PathLike | None, kind: str) -> Path:
     return path
 
 
-def load_model(model: Model | PathLike | None, kind: str) -> Model:
-    """The model to run, on one core. `kind` names what goes in and comes out, such as "imu"."""
+def load_model(model: Model | PathLike | None, kind: str, *other_kinds: str) -> Model:
+    """The model to run, on one core. A kind names what goes in and comes out, such as "imu"."""
     if not isinstance(model, Model):
         path = model_path(model, kind)
         model = _load(path.resolve(), path.stat().st_mtime_ns)
-    if (found := model.description.get("kind")) != kind:
+    if (found := model.description.get("kind")) not in (kind, *other_kinds):
         raise NocamError(f'{model.path} is a model of the kind "{found}", and this input needs "{kind}".')
     return model
 

@@ -1,0 +1,1 @@
+"""DiffusionPoser as published, and its ablation."""

@@ -1,0 +1,143 @@
+"""The recipes `diffusionposer`, `diffusionposer-small` and `conditional-transformer`."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from nocam.errors import NocamError
+from nocam.imu.denoiser import CONDITIONAL, PRIOR, noise_levels
+from nocam.imu.recording import TICK
+from nocam.imu.window import BODY, Layout
+from nocam.learn.corpus import VALIDATION_SUBJECTS, corpus_credits, split_corpus
+from nocam.learn.diffusionposer.data import WindowData, body_examples, corpus_frames, masks, noise
+from nocam.learn.diffusionposer.network import ConditionalTransformer, Prior
+from nocam.learn.diffusionposer.transformer import WindowTransformer
+from nocam.learn.recipe import Arrays, Recipe
+
+
+@dataclass(frozen=True)
+class WindowRecipe(Recipe):
+    """The paper's transformer and its table 8. For another skeleton, replace `layout` and `data`."""
+
+    layout: ClassVar[Layout] = BODY
+
+    steps: int = 200_000
+    optimiser: Literal["muon", "adamw"] = "adamw"
+    learning_rate: float = 1e-4
+    weight_decay: float = 0.01
+    validate_every: int = 2000
+    batch_size: int = 256
+    """Windows in a step, in each process."""
+    frames: int = 61
+    """20 Hz frames in a window."""
+    width: int = 512
+    layers: int = 8
+    heads: int = 8
+    feedforward: int = 2048
+    heading_spread: float = 0.25
+    """The standard deviation of the newest frame's heading in training, in radians."""
+    energy_power: float = 1.0
+    """Windows are drawn in proportion to this power of their kinetic energy."""
+    validation_subjects: tuple[str, ...] = VALIDATION_SUBJECTS
+
+    def __post_init__(self) -> None:
+        for name, least in {
+            "batch_size": 1,
+            "frames": 2,
+            "width": 2,
+            "layers": 1,
+            "heads": 1,
+            "feedforward": 1,
+        }.items():
+            if getattr(self, name) < least:
+                raise NocamError(f"The setting {name} is {getattr(self, name)}. Expected {least} or more.")
+        if self.width % self.heads or self.width % 2:
+            raise NocamError(f"The setting width is {self.width}. Expected an even multiple of heads, {self.heads}.")
+        if not 0 <= self.heading_spread < np.inf:
+            raise NocamError(f"The setting heading_spread is {self.heading_spread:g}. Expected radians, 0 or more.")
+
+    @abstractmethod
+    def corrupt(self, clean: np.ndarray, rng: np.random.Generator) -> Arrays:
+        """What the network starts from, for these clean windows."""
+
+    def data(self, paths: Sequence[Path]) -> WindowData:
+        training, validation = split_corpus(paths, self.validation_subjects, self.energy_power)
+        if training.holds(corpus_frames(self.frames)) and not validation.holds(corpus_frames(self.frames)):
+            raise NocamError(
+                f"The part of the data that validates is too short for windows of {self.frames * TICK:.1f} s. "
+                "Give longer motions, or name people with --set validation_subjects=A,B."
+            )
+        return WindowData(
+            self.layout,
+            partial(body_examples, training, ticks=self.frames, augment=True),
+            partial(body_examples, validation, ticks=self.frames, augment=False),
+            self.corrupt, self.batch_size, self.heading_spread, corpus_credits(training),
+        )  # fmt: skip
+
+    def _transformer(self, inputs: int) -> WindowTransformer:
+        sizes = self.frames, self.width, self.layers, self.heads, self.feedforward
+        return WindowTransformer(inputs, self.layout.size, *sizes)
+
+
+@dataclass(frozen=True)
+class DiffusionPoserRecipe(WindowRecipe):
+    """A diffusion prior over windows of motion, which tracks by inpainting."""
+
+    name: ClassVar[str] = "diffusionposer"
+    kind: ClassVar[str] = PRIOR
+
+    noise_levels: int = 1000
+    denoising_steps: int = 30
+    """What the model file runs with, unless told otherwise."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        noise_levels(self.denoising_steps, self.noise_levels)
+
+    def corrupt(self, clean: np.ndarray, rng: np.random.Generator) -> Arrays:
+        return noise(clean, rng, self.noise_levels)
+
+    def network(self) -> Prior:
+        return Prior(self.layout, self._transformer(self.layout.size), self.noise_levels)
+
+
+@dataclass(frozen=True)
+class SmallRecipe(DiffusionPoserRecipe):
+    name: ClassVar[str] = "diffusionposer-small"
+
+    width: int = 256
+    layers: int = 4
+    heads: int = 4
+    feedforward: int = 1024
+
+
+@dataclass(frozen=True)
+class ConditionalRecipe(WindowRecipe):
+    """The paper's ablation A.4: the same transformer as a regression, told which sensors are worn."""
+
+    name: ClassVar[str] = "conditional-transformer"
+    kind: ClassVar[str] = CONDITIONAL
+
+    history_dropout: float = 0.8
+    """The share of the history's unmeasured features that training hides."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= self.history_dropout < 1:
+            raise NocamError(f"The setting history_dropout is {self.history_dropout:g}. Expected 0 up to, not with, 1.")
+
+    def corrupt(self, clean: np.ndarray, rng: np.random.Generator) -> Arrays:
+        return masks(clean, rng, self.layout, self.history_dropout)
+
+    def network(self) -> ConditionalTransformer:
+        return ConditionalTransformer(self.layout, self._transformer(2 * self.layout.size))
+
+
+RECIPES = DiffusionPoserRecipe(), SmallRecipe(), ConditionalRecipe()
