@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 PLANTED_SPEED = 0.3
 """m/s. A heel or toe slower than this is in contact, as in DiffusionPoser."""
 _SUPPORT_SPEED, _SUPPORT_BAND = 0.6, 0.05
+_FALL, _FALL_SECONDS = -6.0, 0.05
 
 
 def speeds(positions: Float[np.ndarray, "*batch time joint 3"], fps: float) -> Float[np.ndarray, "*batch time joint"]:
@@ -30,5 +31,9 @@ def clearance(motion: Motion) -> Float[np.ndarray, " time"]:
     heights = motion.positions[..., 1] - motion.skeleton.depths
     lowest = heights.min(-1)
     bearing = (heights < lowest[:, None] + _SUPPORT_BAND) & (speeds(motion.positions, motion.fps) < _SUPPORT_SPEED)
-    borne = bearing.any(-1) | (lowest == lowest.min())
+    # At the top of a jump the body is slow too, but in free fall.
+    span = max(round(_FALL_SECONDS * motion.fps), 1)
+    middle = np.pad(heights.mean(-1), span, mode="edge")
+    falling = (middle[2 * span :] - 2 * middle[span:-span] + middle[: -2 * span]) * (motion.fps / span) ** 2 < _FALL
+    borne = (bearing.any(-1) & ~falling) | (lowest == lowest.min())
     return np.maximum(lowest - np.interp(motion.time, motion.time[borne], lowest[borne]), 0).astype(np.float32)

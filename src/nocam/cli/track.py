@@ -36,9 +36,10 @@ def track(
 ) -> None:
     """Turn an IMU or radar recording into full-body motion (.npz or .bvh)."""
     from nocam.formats.motions import writer_for
+    from nocam.formats.recordings import input_files
     from nocam.pipeline.track import track
 
-    refuse_overwrite(output, [*inputs, *filter(None, [model])])
+    refuse_overwrite(output, [*input_files(inputs), *filter(None, [model])])
     writer_for(output)
     motion = track(
         inputs, height=height, map=map, sites=sites, calibrated=calibrated, pose=pose, radar_height=radar_height,

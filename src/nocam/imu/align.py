@@ -56,7 +56,7 @@ def period_of(time: Float[np.ndarray, " sample"]) -> float:
     if len(time) < 2:
         return np.inf
     steps, span = np.diff(time), time[-1] - time[0]
-    usual = np.median(steps)
+    usual = np.quantile(steps, 0.3)
     period = span / np.maximum((steps / steps[steps < 1.5 * usual].mean()).round(), 1).sum()
     whole = round(1 / period)  # stamps are rounded, and most rates are whole numbers
     return 1 / whole if abs(span * whole - span / period) < _SNAP else float(period)
@@ -71,7 +71,6 @@ def align(recording: ImuRecording, streams: Mapping[str, ImuStream], source: str
     clocks = [stream.time for stream in streams.values()]
     if recording.time is not None:
         clocks.append(recording.time)
-        period = period if period > 4.5 * (of_rows := period_of(recording.time)) else min(period, of_rows)
     start, end = min(clock[0] for clock in clocks), max(clock[-1] for clock in clocks)
     try:
         frames = ImuFrames.empty(even_times(start, end + _SNAP * period, 1 / period))

@@ -14,14 +14,16 @@ from nocam.body import rotations as rot
 from nocam.imu.recording import ImuFrames
 from nocam.imu.sites import SITES
 from nocam.imu.ticks import LONGEST_GAP, Ticker
+from nocam.runtime.model import load_model
 
 if TYPE_CHECKING:
     from jaxtyping import Float
 
-    from nocam.runtime.model import Model
-
 WINDOW = 40
 """Ticks that the network reads at once."""
+_ARMS = np.array([site.endswith(("arm", "wrist")) for site in SITES])
+ROLES = {"arms-down": np.arange(len(SITES)), "t-pose": np.arange(len(SITES)) + _ARMS * len(SITES)}
+"""What the network is told of each sensor: its site and, on an arm, the pose that its turns are counted from."""
 _HOP = 10
 _LEAST_TURN = np.radians(5)  # a window with less movement says nothing
 _ENOUGH_WINDOWS = 240
@@ -35,8 +37,8 @@ _OWN_GIVEN_SHARED = _SHARED_ODDS * _NEAR / _NEAR.sum(0) + (1 - _SHARED_ODDS) / l
 
 
 class Facing:
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, pose: str) -> None:
+        self._model, self._roles = load_model(None, "imu-facing"), ROLES[pose]
         self._time = -np.inf
         # For each site, over its windows: the sum of the evidence, of its length, of its squared length, and of 1.
         self._sums = np.zeros((len(SITES), 5))
@@ -64,7 +66,7 @@ class Facing:
         if not len(sites):
             return False
         picked = windows[chosen, sites]
-        evidence = self._model.run(wxyz=picked[..., :4], acceleration=picked[..., 4:], site=sites)["evidence"]
+        evidence = self._model.run(wxyz=picked[..., :4], acceleration=picked[..., 4:], role=self._roles[sites])["evidence"]
         strength = np.linalg.norm(evidence, axis=-1)
         np.add.at(self._sums, sites, np.column_stack([evidence, strength, strength**2, np.ones_like(strength)]))
         return True

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -65,12 +66,14 @@ class Inbox:
         if len(fresh) > 1:
             return [*fresh[-1][:4], *np.mean(fresh, 0)[4:]]
         # A sensor slower than the poses is not lost until its next sample is due.
-        not_due = time - self._taken[0] < 0.9 * self._period <= LONGEST_BRIDGE
+        not_due = time - self._taken[0] < self._period - 1e-6 <= LONGEST_BRIDGE
         return self._taken[1] if fresh or not_due else LOST
 
     def _values(self, sample: ImuSample) -> list[float] | None:
         if sample.contact is not None:
-            return [min(max(float(sample.contact), 0), 1), *LOST[1:]]
+            if not isinstance(sample.contact, Real | np.bool_) or sample.contact < 0 or sample.contact > 1:
+                raise NocamError(f"At {sample.time:g} s {self._site} is {sample.contact!r}. Expected 1 for planted, or 0.")
+            return [float(sample.contact), *LOST[1:]]
         felt = self._numbers(sample, "acceleration", 3, MOST_ACCELERATION)
         if sample.wxyz is None and sample.gyroscope is not None:
             return self._fuse(sample, felt)

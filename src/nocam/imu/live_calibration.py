@@ -11,7 +11,6 @@ from nocam.imu.calibration import SEARCH_SECONDS, STILL_SECONDS, Stance, check_g
 from nocam.imu.facing import Facing
 from nocam.imu.recording import ImuFrames
 from nocam.imu.sites import SITES
-from nocam.runtime.model import load_model
 
 _LOOK_SECONDS, _READ_SECONDS, _ROUNDING = 0.1, 0.5, 1e-3
 
@@ -20,7 +19,7 @@ class LiveCalibrator:
     """Waits for the wearer to stand still, then learns their facing as they move."""
 
     def __init__(self, pose: str) -> None:
-        self._pose, self._facing = pose, Facing(load_model(None, "imu-facing"))
+        self._pose, self._facing = pose, Facing(pose)
         self._rows: list[ImuFrames] = []
         self._stance: Stance | None = None
         self._began: float | None = None

@@ -18,7 +18,6 @@ from nocam.imu.facing import Facing
 from nocam.imu.models import DenoisingSteps, load_imu_model
 from nocam.imu.recording import ImuFrames, ImuRecording
 from nocam.imu.sites import SITES
-from nocam.runtime.model import load_model
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -68,7 +67,7 @@ def _calibrate(frames: ImuFrames, pose: str, source: str) -> list[str]:
     notes = [f"Calibrated from {stance.start:.2f} s to {stance.end:.2f} s, assuming the wearer was {POSES[pose]}."]
     if (silent := frames.measured.any(0) & ~stance.heard).any():
         notes.append(f"Not used, as they were silent during calibration: {', '.join(np.array(SITES)[silent])}.")
-    facing, turns = Facing(load_model(None, "imu-facing")), stance.turns()
+    facing, turns = Facing(pose), stance.turns()
     for block in _blocks(frames):
         if facing.wants(stance.heard):
             facing.read(turns.apply(block))

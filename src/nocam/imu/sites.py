@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from nocam.body.skeleton import joints
-from nocam.errors import unknown
+from nocam.errors import NocamError, unknown
 
 # Each site's segment: the joint that turns it, and the joint at its far end.
 _TRUNK = {"pelvis": ("pelvis", "spine1"), "torso": ("spine3", "neck"), "head": ("head", "head")}
@@ -56,4 +56,6 @@ def site_names(names: str | Iterable[str]) -> tuple[str, ...]:
     """Checked site names from a list, from "a,b,c" or from "all"."""
     if isinstance(names, str):
         names = SITES if names.strip().lower() == "all" else [name for name in names.split(",") if name.strip()]
-    return tuple(dict.fromkeys(SITES[site_index(name)] for name in names))
+    if not (checked := tuple(dict.fromkeys(SITES[site_index(name)] for name in names))):
+        raise NocamError(f"Name at least one site. Sites: {', '.join(SITES)}.")
+    return checked

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from nocam.body import rotations as rot
 from nocam.body.editing import standing_rotations
 from nocam.body.skeleton import FOLLOWS, Skeleton
-from nocam.imu.facing import WINDOW
+from nocam.imu.facing import ROLES, WINDOW
 from nocam.imu.faults import TYPICAL, lose
 from nocam.imu.recording import TICK, ImuFrames
 from nocam.imu.simulate import sense
@@ -28,7 +28,8 @@ from nocam.learn.recipe import Arrays, Batch, Graph, Network, Recipe
 if TYPE_CHECKING:
     from jaxtyping import Float, Int
 
-_STANDING = Skeleton.from_height().to_world(standing_rotations())[SITE_JOINTS]
+_STANDING = np.stack([Skeleton.from_height().to_world(standing_rotations(pose))[SITE_JOINTS] for pose in ROLES])
+_ROLES = np.stack(list(ROLES.values()))
 _VIEWS = 3
 
 
@@ -48,7 +49,8 @@ class FacingData:
         ticks = slice(STRIDE - 1, None, STRIDE)
         each = (self.windows, 1, len(SITES))
         facing = rng.uniform(-np.pi, np.pi, each).astype(np.float32)
-        turns = rot.multiply(sensed.wxyz[:, ticks], rot.between(_STANDING, rot.about(rot.Y, -facing)))
+        pose = rng.integers(len(ROLES), size=self.windows)
+        turns = rot.multiply(sensed.wxyz[:, ticks], rot.between(_STANDING[pose, None], rot.about(rot.Y, -facing)))
         acceleration = mean_over_ticks(sensed.acceleration) + np.where(
             rng.random((*each, 1)) < 0.1, np.float32(np.nan), 0
         )
@@ -57,7 +59,7 @@ class FacingData:
         return {
             "wxyz": frames.wxyz.swapaxes(1, 2).reshape(-1, WINDOW, 4),
             "acceleration": frames.acceleration.swapaxes(1, 2).reshape(-1, WINDOW, 3),
-            "site": np.tile(np.arange(len(SITES)), self.windows),
+            "role": _ROLES[pose].ravel(),
             "facing": np.stack([np.cos(facing), np.sin(facing)], -1).reshape(-1, 2),
         }
 
@@ -69,7 +71,7 @@ class FacingNetwork(Network):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.first, self.site = nn.Conv1d(11, width, 4, stride=2), nn.Embedding(len(SITES), width)
+        self.first, self.role = nn.Conv1d(11, width, 4, stride=2), nn.Embedding(_ROLES.size, width)
         self.convolutions = nn.Sequential(
             nn.SiLU(), nn.Conv1d(width, width, 3, stride=2), nn.SiLU(),
             nn.Conv1d(width, 2 * width, 3, stride=2), nn.SiLU(),
@@ -88,24 +90,24 @@ class FacingNetwork(Network):
             vectors = torch.stack([axes[:, 1] * 3, *(v / geo.length(v, 1).sqrt() for v in (spin, acceleration / 2))], 1)
         return vectors, torch.cat([seen.transpose(1, 2)[:, :1], felt[:, :1]], 1)
 
-    def _evidence(self, vectors: Tensor, flags: Tensor, site: Int[Tensor, " window"]) -> Float[Tensor, "window 2"]:
-        hidden = self.first(torch.cat([vectors.flatten(1, 2), flags], 1)) + self.site(site)[..., None] * 0.3
+    def _evidence(self, vectors: Tensor, flags: Tensor, role: Int[Tensor, " window"]) -> Float[Tensor, "window 2"]:
+        hidden = self.first(torch.cat([vectors.flatten(1, 2), flags], 1)) + self.role(role)[..., None] * 0.3
         return self.output(self.convolutions(hidden).mean(-1)).float() * 10
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        evidence = self._evidence(*self._vectors(batch["wxyz"], batch["acceleration"]), batch["site"])
+        evidence = self._evidence(*self._vectors(batch["wxyz"], batch["acceleration"]), batch["role"])
         return {"surprise": _surprise(evidence, batch["facing"]).mean()}
 
     def infer(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         """The mean over a few turned views, so that no facing is favoured."""
-        wxyz, acceleration, site = inputs
+        wxyz, acceleration, role = inputs
         vectors, flags = self._vectors(wxyz, acceleration)
         # A facing's (cos, sin) are its (z, x).
-        answers = [self._evidence(view @ vectors, flags, site) @ view[::2, ::2].T for view in self.views]
+        answers = [self._evidence(view @ vectors, flags, role) @ view[::2, ::2].T for view in self.views]
         return (torch.stack(answers).mean(0),)
 
     def validate(self, batches: Sequence[Batch]) -> dict[str, float]:
-        evidence = torch.cat([self.infer(b["wxyz"], b["acceleration"], b["site"])[0] for b in batches])
+        evidence = torch.cat([self.infer(b["wxyz"], b["acceleration"], b["role"])[0] for b in batches])
         facing = torch.cat([batch["facing"] for batch in batches])
         error = torch.cosine_similarity(evidence, facing).clamp(-1, 1).acos().rad2deg()
         return {"surprise": _surprise(evidence, facing).mean().item(), "median error": error.median().item()}
@@ -114,7 +116,7 @@ class FacingNetwork(Network):
         inputs = {
             "wxyz": torch.full((2, WINDOW, 4), 0.5),
             "acceleration": torch.zeros(2, WINDOW, 3),
-            "site": torch.arange(2),
+            "role": torch.arange(2),
         }
         return Graph(inputs, ("evidence",), {name: {0: "window"} for name in inputs})
 
