@@ -4,6 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from nocam.body.synthetic import stroll
+from nocam.cli import main
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -17,3 +20,21 @@ def data():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def walk():
+    """12 s at 60 Hz of someone 1.75 m tall: still for 1.2 s, then a curved walk and a squat."""
+    return stroll(1.75, 60)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process; gives the exit status, standard output and standard error."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return (stopped.value.code or 0, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from nocam.radar.locator import HOLD_SECONDS, MAX_POINTS, Locator
+
+NOTHING = np.zeros((0, 5), np.float32)
+
+
+def cloud(rng, x, z, count=30, spread=0.2, doppler=0.4):
+    places = rng.normal([x, 0.3, z], [spread, 1.5 * spread, spread / 3], (count, 3))
+    return np.column_stack([places, np.full(count, doppler), np.ones(count)]).astype(np.float32)
+
+
+def ghosts(rng, count):
+    return rng.uniform([-3, -1, -6, -1, 1], [3, 2, -0.5, 1, 9], (count, 5)).astype(np.float32)
+
+
+def follow(clouds, locator=None, start=0.0):
+    locator = locator or Locator()
+    return [locator.step(start + frame / 10, points) for frame, points in enumerate(clouds)]
+
+
+def test_finds_the_person_beside_brighter_furniture_and_among_ghosts(rng):
+    seen = follow(
+        np.vstack([cloud(rng, 1, -3), cloud(rng, -1.5, -2, 80, doppler=0), ghosts(rng, 15)]) for _ in range(30)
+    )
+    assert [sighting.new for sighting in seen] == [True] + [False] * 29
+    assert np.allclose(seen[-1].centre[::2], [1, -3], atol=0.15)
+    assert (seen[-1].points[:, 3] != 0).all()
+
+
+@pytest.mark.parametrize("room", ["empty", "ghosts", "furniture", "fan", "reflector without Doppler"])
+def test_finds_nobody(rng, room):
+    make = {
+        "empty": lambda: NOTHING,
+        "ghosts": lambda: ghosts(rng, 6),
+        "furniture": lambda: cloud(rng, 0, -2, doppler=0),
+        "fan": lambda: cloud(rng, 0, -2, spread=0.02),
+        "reflector without Doppler": lambda: cloud(rng, 0, -2, spread=0.02, doppler=np.nan),
+    }[room]
+    assert not any(follow(make() for _ in range(300)))
+
+
+def test_holds_someone_who_stands_still_but_not_for_ever(rng):
+    locator = Locator()
+    follow((cloud(rng, 0, -2) for _ in range(20)), locator)
+    assert locator.step(30, ghosts(rng, 2)).held
+    resumed = locator.step(31, cloud(rng, 0, -2))
+    assert not resumed.held and not resumed.new
+    assert locator.step(32 + HOLD_SECONDS, NOTHING) is None
+
+
+def test_follows_a_walker_and_lets_go_when_they_vanish(rng):
+    seen = follow([*(cloud(rng, 0, -1.5 - 0.12 * frame) for frame in range(40)), *[NOTHING] * 15])
+    assert sum(sighting.new for sighting in seen if sighting) == 1
+    assert abs(seen[39].centre[2] + 6.2) < 0.45 and 1 < seen[39].speed < 1.3
+    assert seen[-1] is None
+
+
+def test_moves_to_someone_who_appears_elsewhere_but_stays_while_both_move(rng):
+    locator = Locator()
+    follow([cloud(rng, -1, -2)], locator)
+    both = follow((np.vstack([cloud(rng, -1, -2), cloud(rng, 1.5, -4)]) for _ in range(40)), locator, 0.1)
+    assert all(sighting.centre[0] < 0 for sighting in both)
+    assert follow((cloud(rng, 1.5, -4) for _ in range(15)), locator, 4.1)[-1].centre[0] > 1
+
+
+def test_thins_a_dense_cloud_whatever_its_order_and_drops_broken_points(rng):
+    locators = Locator(), Locator()
+    first, dense = cloud(rng, 0, -2), cloud(rng, 0, -2, 5000)
+    dense[:3, 0] = np.nan, np.inf, 1e30
+    one, other = (follow([first, points], each)[1] for each, points in zip(locators, (dense, dense[::-1]), strict=True))
+    assert one.points.shape == (MAX_POINTS, 5) and np.abs(one.points).max() < 10
+    assert np.array_equal(one.points, other.points)
