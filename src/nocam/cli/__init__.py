@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli import convert, demo, evaluate, simulate, track, train
+from nocam.cli import convert, demo, evaluate, sample, simulate, track, train
 from nocam.cli.options import say
 from nocam.errors import NocamError
 
@@ -18,6 +18,7 @@ app.command()(track.track)
 app.command()(convert.convert)
 app.add_typer(simulate.app, name="simulate")
 app.command()(train.train)
+app.command()(sample.sample)
 app.add_typer(evaluate.app, name="eval")
 
 
