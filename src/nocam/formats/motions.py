@@ -14,7 +14,14 @@ if TYPE_CHECKING:
     from nocam.body.motion import Motion
     from nocam.files import PathLike
 
-_WRITERS = {".npz": write_npz, ".bvh": write_bvh}
+
+def _write_mot(motion: Motion, path: PathLike) -> None:
+    from nocam.formats.mot import write_mot
+
+    write_mot(motion, path)
+
+
+_WRITERS = {".npz": write_npz, ".bvh": write_bvh, ".mot": _write_mot}
 
 
 def writer_for(path: PathLike) -> Callable[[Motion, PathLike], None]:
@@ -23,5 +30,5 @@ def writer_for(path: PathLike) -> Callable[[Motion, PathLike], None]:
     return writer
 
 
-def write_motion(motion: Motion, path: PathLike) -> None:
+def write_motion(motion: Motion, path: PathLike, bone_names: str = "smpl") -> None:
     writer_for(path)(motion, path)
