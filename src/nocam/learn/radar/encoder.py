@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
     from jaxtyping import Bool, Float
 
 SCENE_SIZE = 7
-JOINT_WIDTH = 32
 MASKED = -1e4
+_JOINT_WIDTH = 32
 _CHEST = 1.2
 _POINT_FEATURES, _FRAME_FEATURES = 8, 12
 
@@ -36,7 +37,24 @@ class Coarse:
     joints: Float[Tensor, "time batch 17 joint_width"]
     """The global context."""
     point_features: Float[Tensor, "time batch point point_width"]
-    hidden: Float[Tensor, "batch width"]
+    hidden: Float[Tensor, "batch state_size"]
+
+
+class FirstStage(nn.Module, ABC):
+    """A causal encoder. All that it carries from one call to the next is `hidden`, which is zero at a cold start."""
+
+    def __init__(self, point_width: int, joint_width: int, state_size: int) -> None:
+        super().__init__()
+        self.point_width, self.joint_width, self.state_size = point_width, joint_width, state_size
+
+    @abstractmethod
+    def forward(
+        self,
+        points: Float[Tensor, "5 time batch point"],
+        mask: Bool[Tensor, "time batch point"],
+        scene: Float[Tensor, "time batch 7"],
+        hidden: Float[Tensor, "batch state_size"],
+    ) -> Coarse: ...
 
 
 def describe(
@@ -67,12 +85,11 @@ def describe(
     return torch.stack(each, -1), torch.cat(frame, -1)
 
 
-class Encoder(nn.Module):
+class Encoder(FirstStage):
     standing: Tensor
 
     def __init__(self, point_width: int, width: int) -> None:
-        super().__init__()
-        self.point_width = point_width
+        super().__init__(point_width, _JOINT_WIDTH, width)
         self.each_point = nn.Sequential(
             nn.Linear(_POINT_FEATURES, 2 * point_width), nn.SiLU(),
             nn.Linear(2 * point_width, point_width), nn.SiLU(),
@@ -83,8 +100,8 @@ class Encoder(nn.Module):
         self.before = Residual(width)
         self.memory = Recurrent(width)
         self.after = nn.Sequential(Residual(width), nn.LayerNorm(width))
-        self.to_joints = nn.Linear(width, KEYPOINTS * JOINT_WIDTH)
-        self.decode = nn.Linear(JOINT_WIDTH, 4)
+        self.to_joints = nn.Linear(width, KEYPOINTS * _JOINT_WIDTH)
+        self.decode = nn.Linear(_JOINT_WIDTH, 4)
         nn.init.normal_(self.decode.weight, std=0.03)
         nn.init.zeros_(self.decode.bias)
         upright = kp.keypoints(standing(Skeleton.from_height(), 0.1, 10).positions[0])
@@ -100,7 +117,7 @@ class Encoder(nn.Module):
         gathered = weights.transpose(-1, -2) @ features / (1 + weights.sum(-2).unsqueeze(-1))
         summary = self.gather(gathered.flatten(-2)) + self.frame(frame)
         summary, hidden = self.memory(self.before(summary.float()), hidden)
-        joints = self.to_joints(self.after(summary)).reshape(-1, int(hidden.shape[0]), KEYPOINTS, JOINT_WIDTH)
+        joints = self.to_joints(self.after(summary)).reshape(-1, int(hidden.shape[0]), KEYPOINTS, _JOINT_WIDTH)
         place, spread = self.decode(joints).float().split([3, 1], -1)
         pelvis, others = (place * 0.3 + self.standing).split([1, KEYPOINTS - 1], -2)
         origin = torch.stack([scene[..., 0], -scene[..., 2], scene[..., 1]], -1).unsqueeze(-2)

@@ -14,7 +14,7 @@ from torch.nn.functional import l1_loss, mse_loss
 from nocam.body.keypoint_shape import KEYPOINTS, TO_LIMBS
 from nocam.learn.diffusion import add_noise, ddim, paired_noise
 from nocam.learn.radar.denoiser import HISTORY, Cloud, Denoiser
-from nocam.learn.radar.encoder import JOINT_WIDTH, SCENE_SIZE, Coarse, Encoder
+from nocam.learn.radar.encoder import SCENE_SIZE, Coarse, Encoder, FirstStage
 from nocam.learn.recipe import Batch, Graph, Network
 from nocam.radar.familiarity import TRAITS
 from nocam.radar.locator import MAX_POINTS
@@ -42,20 +42,37 @@ class _Given:
     lengths: Float[Tensor, "frame 16"] | None
 
 
+class Schedule:
+    """Noise levels, each as the share of the variance that is still signal. These follow a cosine from pure noise."""
+
+    def for_sampling(self, steps: int) -> list[float]:
+        """Rising, and below 1."""
+        return [cos(pi / 2 * (1 - step / steps)) ** 2 for step in range(steps)]
+
+    def for_training(self, count: int) -> Float[Tensor, " count"]:
+        """Drawn at random. Pure noise comes most often, since the first step decides the most."""
+        return (torch.rand(count) * 1.3).clamp(max=1).mul(pi / 2).cos().square()
+
+
 class RadarNetwork(Network):
+    """A recipe may bring its own first stage and noise schedule."""
+
     noise: Tensor
     radius: Tensor
     """For each joint, the 90% radius over the encoder's spread; fitted on the validation frames."""
     familiar: Tensor
     """The range of each trait in the training data."""
 
-    def __init__(self, recipe: RadarRecipe) -> None:
+    def __init__(
+        self, recipe: RadarRecipe, encoder: FirstStage | None = None, schedule: Schedule | None = None
+    ) -> None:
         super().__init__()
-        self.recipe = recipe
-        self.encoder = Encoder(recipe.point_width, recipe.width).requires_grad_(not recipe.frozen)
-        sizes = recipe.point_width, recipe.denoiser_width, recipe.denoiser_blocks, recipe.heads, recipe.neighbours
-        self.denoiser = Denoiser(recipe.conditions, JOINT_WIDTH, *sizes) if recipe.conditions else None
-        self.kept = [cos(pi / 2 * (1 - step / recipe.denoising_steps)) ** 2 for step in range(recipe.denoising_steps)]
+        self.recipe, self.schedule = recipe, schedule or Schedule()
+        self.encoder = (encoder or Encoder(recipe.point_width, recipe.width)).requires_grad_(not recipe.frozen)
+        widths = self.encoder.joint_width, self.encoder.point_width
+        sizes = recipe.denoiser_width, recipe.denoiser_blocks, recipe.heads, recipe.neighbours
+        self.denoiser = Denoiser(recipe.conditions, *widths, *sizes) if recipe.conditions else None
+        self.kept = self.schedule.for_sampling(recipe.denoising_steps)
         noise = paired_noise(recipe.hypotheses, KEYPOINTS, 3)
         noise[(recipe.hypotheses - 1) // 2] *= 1 - recipe.hypotheses % 2  # the one without an opposite
         self.register_buffer("noise", noise, persistent=False)
@@ -63,7 +80,7 @@ class RadarNetwork(Network):
         self.register_buffer("familiar", torch.zeros(2, len(TRAITS)))
 
     def _encode(self, batch: Batch) -> Coarse:
-        cold = batch["scene"].new_zeros(batch["scene"].shape[1], self.recipe.width)
+        cold = batch["scene"].new_zeros(batch["scene"].shape[1], self.encoder.state_size)
         return self.encoder(batch["points"], batch["mask"], batch["scene"], cold)
 
     def _given(self, coarse: Coarse, batch: Batch, past: Tensor, some: Tensor | slice = slice(None)) -> _Given:
@@ -104,7 +121,7 @@ class RadarNetwork(Network):
             some = candidates[torch.randperm(len(candidates))[: _DENOISED_FRAMES * (1 + self.recipe.frozen)]]
             given, truth = self._given(coarse, batch, _from_cold(coarse.pose), some), truth.flatten(0, 1)[some]
             clean = ((truth.unsqueeze(1) - given.pose) / given.unit).clamp(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)
-            kept = (torch.rand(len(some), 1, 1, 1, device=some.device) * 1.3).clamp(max=1).mul(pi / 2).cos().square()
+            kept = self.schedule.for_training(len(some)).to(clean).reshape(-1, 1, 1, 1)
             noise = torch.randn_like(clean)
             velocity = self._velocity(add_noise(clean, noise, kept), kept, given)
             losses["diffusion"] = 0.2 * mse_loss(velocity, add_noise(noise, -clean, kept))
@@ -146,7 +163,7 @@ class RadarNetwork(Network):
     def infer(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         """Any number of frames of one person. docs/radar.md describes the inputs and outputs."""
         points, mask, scene, state = inputs
-        hidden, earlier, warm = state.split([self.recipe.width, HISTORY * _POSE, 1], -1)
+        hidden, earlier, warm = state.split([self.encoder.state_size, HISTORY * _POSE, 1], -1)
         scene = torch.cat([scene, torch.zeros_like(scene[:, :1])], -1)  # not mirrored
         batch = {"points": points.permute(2, 0, 1).unsqueeze(2), "mask": mask.unsqueeze(1)}
         coarse = self.encoder(batch["points"], batch["mask"], scene.unsqueeze(1), hidden)
@@ -168,7 +185,7 @@ class RadarNetwork(Network):
             "scene": torch.ones(2, SCENE_SIZE - 1),
         }
         return Graph(
-            {**by_frame, "state": torch.zeros(1, self.recipe.width + HISTORY * _POSE + 1)},
+            {**by_frame, "state": torch.zeros(1, self.encoder.state_size + HISTORY * _POSE + 1)},
             ("keypoints", "uncertainty", "familiar", "next_state"),
             {name: {0: "frame"} for name in by_frame},
         )
