@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -60,6 +60,8 @@ class Motion:
     person: int = 0
     notes: tuple[str, ...] = ()
     """What was assumed or found on the way, in sentences for the user."""
+    coordinates: Mapping[str, Float[np.ndarray, " time"]] | None = None
+    """The motion on an OpenSim model: each coordinate by its name, in radians or metres, in OpenSim's ground frame."""
 
     @staticmethod
     def from_rotations(
@@ -75,11 +77,11 @@ class Motion:
 
     @staticmethod
     def join(parts: Sequence[Motion]) -> Motion:
-        """Consecutive stretches of one motion as a whole, without their radar points."""
+        """Consecutive stretches of one motion as a whole, without their radar points and coordinates."""
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0].per_frame()
         }
-        return replace(parts[0], points=None, point_frames=None, **arrays)
+        return replace(parts[0], points=None, point_frames=None, coordinates=None, **arrays)
 
     def per_frame(self) -> dict[str, Any]:
         """The arrays whose first axis is time, by name."""
@@ -108,7 +110,8 @@ class Motion:
     def cut(self, frames: slice) -> Motion:
         """A stretch of the motion, without its radar points."""
         arrays: dict[str, Any] = {name: array[frames] for name, array in self.per_frame().items()}
-        return replace(self, points=None, point_frames=None, **arrays)
+        coordinates = self.coordinates and {name: values[frames] for name, values in self.coordinates.items()}
+        return replace(self, points=None, point_frames=None, coordinates=coordinates, **arrays)
 
     def save(self, path: PathLike) -> None:
         """Write the motion in the format that the suffix names."""

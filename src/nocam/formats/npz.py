@@ -60,7 +60,11 @@ def motion_from_arrays(arrays: dict[str, np.ndarray], path: PathLike) -> Motion:
         raise refuse("its joints are not SMPL's 24, in SMPL's order")
     frames = arrays["time"].size
     shapes = {name: (frames, *shape) for name, shape in _FRAME_SHAPES.items() if name in arrays}
-    for name, shape in (shapes | {"offsets": (_JOINTS, 3)}).items():
+    names = [str(name) for name in np.ravel(arrays.get("coordinate_names", []))]
+    others = {"offsets": (_JOINTS, 3)} | ({"coordinates": (frames, len(names))} if "coordinates" in arrays else {})
+    if "coordinates" in arrays and (len(set(names)) < max(len(names), 1) or not all(map(str.isidentifier, names))):
+        raise refuse("coordinate_names does not give each of its coordinates a plain name of its own")
+    for name, shape in (shapes | others).items():
         if arrays[name].shape != shape:
             raise refuse(f"{name} has the shape {arrays[name].shape}, not {shape}")
         if arrays[name].dtype.kind not in "biuf" or not np.isfinite(arrays[name]).all():
@@ -76,6 +80,7 @@ def motion_from_arrays(arrays: dict[str, np.ndarray], path: PathLike) -> Motion:
         Skeleton.from_offsets(arrays["offsets"]),
         person=int(arrays.get("person", 0)),
         notes=tuple(map(str, np.atleast_1d(arrays.get("notes", [])))),
+        coordinates=dict(zip(names, arrays["coordinates"].T, strict=True)) if "coordinates" in arrays else None,
         **stored,
     )
 
@@ -93,5 +98,8 @@ def write_npz(motion: Motion, path: PathLike) -> None:
     }
     if motion.points is not None:
         arrays.update(points=motion.points, point_frames=motion.point_frames)
+    if motion.coordinates:
+        values = np.column_stack(list(motion.coordinates.values()))
+        arrays.update(coordinates=values, coordinate_names=list(motion.coordinates))
     with atomic_write(path) as file:
         np.savez(file, **arrays)
