@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.body.motion import Motion
-from nocam.body.skeleton import Skeleton
+from nocam.body.skeleton import JOINT_NAMES, Skeleton
 from nocam.files import atomic_write
+from nocam.formats.decimals import blocks, decimal_rows
+from nocam.formats.sources import frame_rate, last_seen
 
 if TYPE_CHECKING:
     from jaxtyping import Float
@@ -18,28 +20,26 @@ if TYPE_CHECKING:
     from nocam.files import PathLike
 
 _CENTIMETRES = 100
-_BLOCK = 4096
 _TIPS = {"head": 0.095, "foot": 0.035, "hand": 0.055}  # beyond the last joint, as a share of height
 
 
-def write_bvh(motion: Motion, path: PathLike) -> None:
+def write_bvh(motion: Motion, path: PathLike, names: Sequence[str] = JOINT_NAMES) -> None:
+    """BVH cannot leave a frame out: where nobody is present, the last pose stays."""
     order: list[int] = []
-    hierarchy = list(_joint_lines(motion.skeleton, 0, order))
-    frame_time = 1 / motion.fps if len(motion) > 1 else 1
+    hierarchy = list(_joint_lines(motion.skeleton, names, 0, order))
+    frame_time = 1 / frame_rate(motion)
     header = ["HIERARCHY", *hierarchy, "MOTION", f"Frames: {len(motion)}", f"Frame Time: {frame_time:.10f}", ""]
-    row = " ".join(["%.3f"] * (3 + 3 * len(order))) + "\n"
-    previous = None
+    shown, previous = last_seen(motion), None
     with atomic_write(path) as file:
         file.write("\n".join(header).encode())
-        for start in range(0, len(motion), _BLOCK):
-            angles = _without_jumps(_zxy_angles(motion.rotations[start : start + _BLOCK, order]), previous)
+        for block in blocks(len(motion)):
+            angles = _without_jumps(_zxy_angles(motion.rotations[shown[block]][:, order]), previous)
             previous = angles[-1:]
-            root = motion.positions[start : start + _BLOCK, 0] * _CENTIMETRES
-            values = np.concatenate([root, np.degrees(angles).reshape(len(root), -1)], axis=1)
-            file.write((row * len(values) % tuple(values.ravel().tolist())).encode())
+            root = motion.positions[shown[block], 0] * _CENTIMETRES
+            file.write(decimal_rows([(root, 3), (np.degrees(angles), 3)], " "))
 
 
-def _joint_lines(skeleton: Skeleton, joint: int, order: list[int]) -> Iterator[str]:
+def _joint_lines(skeleton: Skeleton, names: Sequence[str], joint: int, order: list[int]) -> Iterator[str]:
     """The joint and all below it, which are added to `order` as they come."""
 
     def offset(metres: np.ndarray) -> str:
@@ -47,11 +47,15 @@ def _joint_lines(skeleton: Skeleton, joint: int, order: list[int]) -> Iterator[s
 
     order.append(joint)
     name, is_root = skeleton.joint_names[joint], joint == 0
-    yield from (f"{'ROOT' if is_root else 'JOINT'} {name}", "{", offset(skeleton.offsets[joint] * (not is_root)))
+    yield from (
+        f"{'ROOT' if is_root else 'JOINT'} {names[joint]}",
+        "{",
+        offset(skeleton.offsets[joint] * (not is_root)),
+    )
     yield f"\tCHANNELS {'6 Xposition Yposition Zposition' if is_root else '3'} Zrotation Xrotation Yrotation"
     children = np.flatnonzero(skeleton.parents == joint)
     for child in children.tolist():
-        yield from ("\t" + line for line in _joint_lines(skeleton, child, order))
+        yield from ("\t" + line for line in _joint_lines(skeleton, names, child, order))
     if not len(children):
         part = name.split("_")[-1]
         direction = {"head": rot.Y, "foot": rot.Z}.get(part, rot.normalise(skeleton.offsets[joint]))

@@ -1,0 +1,109 @@
+"""What each joint of an exported motion rests on, frame by frame."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from enum import IntEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nocam.errors import NocamError
+from nocam.imu.sites import SITE_JOINTS
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int
+
+    from nocam.body.motion import Motion
+    from nocam.files import PathLike
+
+_SIGNATURE = b'{\n"nocam_sources": '
+
+
+class Source(IntEnum):
+    MEASURED = 0
+    """A sensor on the segment that the joint turns gave a sample."""
+    INFERRED = 1
+    """Estimated from sensors on other segments, or from a radar's points."""
+    FILLED = 2
+    """The segment's sensor was lost, or there was no input at all."""
+    ABSENT = 3
+    """Nobody was there."""
+    UNKNOWN = 4
+    """The motion was not tracked by nocam, and does not say."""
+
+
+def frame_rate(motion: Motion) -> float:
+    """The rate that a file states, free of rounding noise; 1 for a single frame."""
+    return float(f"{motion.fps:.10g}") if len(motion) > 1 else 1.0
+
+
+def presence(motion: Motion) -> Bool[np.ndarray, " time"]:
+    return np.ones(len(motion), bool) if motion.present is None else motion.present.astype(bool)
+
+
+def last_seen(motion: Motion) -> Int[np.ndarray, " time"]:
+    """For each frame, itself, or where nobody is there the last frame with a person (at the start, the first)."""
+    present = presence(motion)
+    return np.maximum.accumulate(np.where(present, np.arange(len(motion)), present.argmax()))
+
+
+def sources(motion: Motion) -> Int[np.ndarray, "time joint"]:
+    """The `Source` of each joint in each frame."""
+    codes = np.full(motion.positions.shape[:2], Source.UNKNOWN, np.uint8)
+    heard = np.zeros(len(motion), bool)
+    if motion.point_frames is not None:
+        heard[motion.point_frames] = True
+    elif motion.keypoints is not None:
+        heard[:] = True
+    if motion.sensors is not None:
+        sensors = motion.sensors.astype(bool)
+        worn = sensors.any(0)
+        codes[:] = np.where(heard | sensors.any(1), Source.INFERRED, Source.FILLED)[:, None]
+        codes[:, SITE_JOINTS[worn]] = np.where(sensors[:, worn], Source.MEASURED, Source.FILLED)
+    elif heard.any():
+        codes[:] = np.where(heard, Source.INFERRED, Source.FILLED)[:, None]
+    codes[~presence(motion)] = Source.ABSENT
+    return codes
+
+
+def stretches(mask: Bool[np.ndarray, " time"]) -> Int[np.ndarray, "stretch 2"]:
+    """The first and the last frame of each run of true values."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2) - [0, 1]
+
+
+def describe(motion: Motion, names: Sequence[str]) -> dict[str, Any]:
+    """The sources as stretches of frames, ready for JSON. `names` are the joints' names in the export."""
+    joints = {
+        name: {
+            source.name.lower(): stretches(mask).tolist() for source in Source if (mask := codes == source.value).any()
+        }
+        for name, codes in zip(names, np.ascontiguousarray(sources(motion).T), strict=True)
+    }
+    return {"frames": len(motion), "start_time": float(motion.time[0]), "notes": motion.notes, "joints": joints}
+
+
+def side_file(path: PathLike) -> Path:
+    """Where the sources of an export go. Refuses if a file that is not such a record lies there."""
+    side = Path(f"{path}.sources.json")
+    try:
+        with side.open("rb") as file:
+            if file.read(len(_SIGNATURE)) == _SIGNATURE:
+                return side
+    except OSError:
+        if not side.exists():
+            return side
+    raise NocamError(f"{side} would be overwritten, and nocam did not write it. Move it, or choose another name.")
+
+
+def side_text(motion: Motion, names: Sequence[str], units: str) -> bytes:
+    """The side file: JSON with a line for each joint."""
+    record = {"units": units, **describe(motion, names)}
+    joints = record.pop("joints")
+
+    def lines(entries: dict[str, Any]) -> str:
+        return ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in entries.items())
+
+    return _SIGNATURE + f'1,\n{lines(record)},\n"joints": {{\n{lines(joints)}\n}}}}\n'.encode()
