@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from nocam.body.skeleton import JOINT_NAMES, Skeleton, joints
 from nocam.errors import NocamError
 
 if TYPE_CHECKING:
-    from jaxtyping import Float, Int
+    from jaxtyping import Bool, Float, Int
 
 MAX_FRAMES = 10_000_000
 """The longest motion: 27 hours at 100 Hz."""
@@ -49,22 +49,44 @@ def bracket(
     return before, np.ceil(place).astype(int), (place - before).astype(np.float32)
 
 
+def stretches(mask: Bool[np.ndarray, " time"]) -> Int[np.ndarray, "stretch 2"]:
+    """The first frame of each run of true frames, and the frame after its last."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
 def resample(motion: Motion, fps: float) -> Motion:
     """The same motion at another frame rate."""
     time = even_times(motion.time[0], motion.time[-1], fps)
     resampled = Motion.join([_at(motion, time[start : start + _BLOCK]) for start in range(0, len(time), _BLOCK)])
+    if motion.coordinates:
+        resampled = replace(resampled, coordinates=_coordinates_at(motion, motion.coordinates, time))
     if motion.point_frames is None:
         return resampled
     frames = np.minimum(np.rint((motion.time[motion.point_frames] - time[0]) * fps).astype(int), len(time) - 1)
     return replace(resampled, points=motion.points, point_frames=frames)
 
 
-def _at(motion: Motion, time: Float[np.ndarray, " time"]) -> Motion:
+def _neighbours(motion: Motion, time: Float[np.ndarray, " time"]) -> tuple[np.ndarray, ...]:
+    """`bracket` within a motion, and the nearest frames."""
     before, after, weight = bracket(motion.time, time)
     nearest = np.where(weight < 0.5, before, after)
     if motion.present is not None:  # never blend a person with nobody
         edge = motion.present[before] != motion.present[after]
         before, after = np.where(edge, nearest, before), np.where(edge, nearest, after)
+    return before, after, weight, nearest
+
+
+def _coordinates_at(motion: Motion, coordinates: Mapping[str, np.ndarray], time: np.ndarray) -> dict[str, np.ndarray]:
+    before, after, weight, nearest = _neighbours(motion, time)
+    blended = {}
+    for name, values in coordinates.items():
+        change = values[after] - values[before]  # a quarter turn in one frame is an angle that wraps around
+        blended[name] = np.where(np.abs(change) < np.pi / 2, values[before] + change * weight, values[nearest])
+    return blended
+
+
+def _at(motion: Motion, time: Float[np.ndarray, " time"]) -> Motion:
+    before, after, weight, nearest = _neighbours(motion, time)
     arrays: dict[str, Any] = {}
     for name, array in motion.per_frame().items():
         share = weight.reshape(-1, *[1] * (array.ndim - 1))
@@ -84,8 +106,25 @@ def retarget(motion: Motion, skeleton: Skeleton) -> Motion:
     root = motion.positions[:, hips].mean(1) * scale - relative[:, hips].mean(1)
     root[:, 1] = (clearance(motion) * scale if len(motion) > 1 else 0) - skeleton.lowest(relative)
     return replace(
-        motion, skeleton=skeleton, positions=relative + root[:, None], keypoints=None, points=None, point_frames=None
-    )
+        motion, skeleton=skeleton, positions=relative + root[:, None], keypoints=None, points=None, point_frames=None,
+        coordinates=None,
+    )  # fmt: skip
+
+
+def in_place(motion: Motion) -> Motion:
+    """The same motion with the pelvis held above the origin, as on a treadmill. Its height and heading stay."""
+    travel = motion.positions[:, :1] * (1 - rot.Y)
+    moved: dict[str, Any] = {"positions": motion.positions - travel}
+    if motion.keypoints is not None:
+        moved["keypoints"] = motion.keypoints - travel
+    if motion.points is not None:
+        moved["points"] = motion.points - np.pad(travel[motion.point_frames, 0], [(0, 0), (0, 2)])
+    if motion.coordinates:
+        moved["coordinates"] = {
+            **motion.coordinates,
+            **{name: np.zeros(len(motion)) for name in ("pelvis_tx", "pelvis_tz")},
+        }
+    return replace(motion, **moved)
 
 
 def standing_rotations(pose: str = "arms-down") -> Float[np.ndarray, "24 4"]:

@@ -113,11 +113,11 @@ class Motion:
         coordinates = self.coordinates and {name: values[frames] for name, values in self.coordinates.items()}
         return replace(self, points=None, point_frames=None, coordinates=coordinates, **arrays)
 
-    def save(self, path: PathLike) -> None:
-        """Write the motion in the format that the suffix names."""
+    def save(self, path: PathLike, bone_names: str = "smpl") -> None:
+        """Write the motion in the format that the suffix names. BVH and glTF can take "mixamo" bone names."""
         from nocam.formats.motions import write_motion  # formats builds on this module
 
-        write_motion(self, path)
+        write_motion(self, path, bone_names)
 
 
 _PER_FRAME = tuple(field.name for field in fields(Pose) if field.name not in ("skeleton", "person"))

@@ -22,6 +22,11 @@ Faults = Annotated[
     str, typer.Option(help="clean; off-bone (9° mounting error); or typical (every fault of real sensors).")
 ]
 Insoles = Annotated[bool, typer.Option("--insoles", help="Add heel and toe contacts.")]
+Osim = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The person's scaled OpenSim model (Lai or Rajagopal), for .mot.")
+]
+InPlace = Annotated[bool, typer.Option("--in-place", help="Remove the travel, as on a treadmill.")]
+BoneNames = Annotated[str, typer.Option(metavar="smpl|mixamo", help="The names of the bones in BVH and glTF.")]
 Seed = Annotated[int, typer.Option(min=0, help="Fixes all that is random.")]
 
 

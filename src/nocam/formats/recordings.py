@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nocam.errors import NocamError
-from nocam.formats import imu_table, mars_csv, radar_table, ros_text, ti_config, ti_json, ti_uart, xsens
+from nocam.formats import imu_table, mars_csv, opensense, radar_table, ros_text, ti_config, ti_json, ti_uart, xsens
 from nocam.formats.table import HEAD_BYTES
 from nocam.imu.recording import ImuRecording
 from nocam.radar.recording import RadarRecording
@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     from nocam.files import PathLike
 
 _XSENS, _UART, _CONFIG, _ADC = "Xsens MT Manager export", "TI UART capture", "TI configuration", "raw ADC capture"
+_STO = "OpenSense orientations"
 # In the order of asking: the visualizer's JSON embeds a configuration, and a capture may begin with its echo.
 _RECOGNISERS: dict[str, Callable[[bytes], bool]] = {
     _UART: ti_uart.recognises,
     "TI visualizer JSON": ti_json.recognises,
     _XSENS: xsens.recognises,
+    _STO: opensense.recognises,
     "IMU table": imu_table.recognises,
     "MARS CSV": mars_csv.recognises,
     "radar table": radar_table.recognises,
@@ -30,6 +32,7 @@ _RECOGNISERS: dict[str, Callable[[bytes], bool]] = {
 }
 _READERS: dict[str, Callable[[Path, float | None], Any]] = {
     "TI visualizer JSON": ti_json.read_ti_json,
+    _STO: opensense.read_orientations,
     "IMU table": imu_table.read_imu_table,
     "MARS CSV": mars_csv.read_mars_csv,
     "radar table": radar_table.read_radar_table,
@@ -38,6 +41,8 @@ _READERS: dict[str, Callable[[Path, float | None], Any]] = {
 _OTHER_FILES = {
     b"PK": "a zip archive, such as an .npz or .xlsx file",
     b"\xff\xfe": "UTF-16 text; save it as UTF-8",
+    b"<?xml": "XML; an OpenSim model goes after --osim, and OpenSense's mapping after --rig",
+    b"Coordinates": "an OpenSim motion",
     b"HIERARCHY": "a BVH motion",
     b"\x93NUMPY": "a NumPy array; for raw ADC samples, give the radar's .cfg as well",
 }
@@ -85,7 +90,7 @@ def read_recording(paths: Iterable[PathLike], rate: float | None = None) -> ImuR
     (path, name), *others = formats.items()
     if set(formats.values()) == {_XSENS} and not config:
         return xsens.read_xsens(formats, rate)
-    if others or (config and name in (_XSENS, "IMU table")):
+    if others or (config and name in (_XSENS, _STO, "IMU table")):
         other, other_name = others[-1] if others else (configs[0], _CONFIG)
         raise NocamError(f"{path} ({name}) and {other} ({other_name}) are not one recording. Track them one at a time.")
     if name == _UART:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from nocam.body.editing import check_fps, resample
+from nocam.body import editing
 from nocam.body.motion import Motion
+from nocam.body.osim.transfer import fit_motion
 from nocam.body.skeleton import check_height
 from nocam.errors import NocamError
+from nocam.formats.opensense import read_mapping
+from nocam.formats.osim import read_osim
 from nocam.formats.recordings import read_recording
 from nocam.imu.models import DenoisingSteps
 from nocam.imu.offline import track_imu
@@ -26,6 +30,7 @@ def track(
     *,
     height: float | None = None,
     map: Mapping[str, str] | Iterable[str] | None = None,
+    rig: PathLike | None = None,
     sites: str | Iterable[str] | None = None,
     calibrated: bool = False,
     pose: str = "arms-down",
@@ -35,6 +40,8 @@ def track(
     denoising_steps: DenoisingSteps = None,
     rate: float | None = None,
     fps: float | None = None,
+    osim: PathLike | None = None,
+    in_place: bool = False,
 ) -> Motion:
     """Full-body motion from the files of one recording. The options are those of `nocam track`.
 
@@ -42,6 +49,7 @@ def track(
         inputs: A file, a folder, several of them, or a recording that has been read already.
         height: The person's height in metres.
         map: The site of each sensor, as `{"00B40B91": "pelvis"}` or `["00B40B91=pelvis"]`.
+        rig: OpenSense's mapping XML, which gives the sensors their sites. `map` overrides it.
         sites: Use only these of the recorded sensors.
         calibrated: The IMU table holds segment orientations and gravity-free acceleration in our world.
         pose: How the wearer stands at the start: "arms-down" or "t-pose".
@@ -51,11 +59,17 @@ def track(
         denoising_steps: For a `diffusionposer` model: how many steps, or the noise levels to visit.
         rate: Samples a second, for a file with no usable clock.
         fps: Frames a second of the result; by default, the input's rate.
+        osim: A scaled OpenSim model. The motion gets its `coordinates` and, unless `height` is given, its height.
+        in_place: Remove the travel, as on a treadmill.
     """
     if height is not None:
         check_height(height)
     if fps is not None:
-        check_fps(fps)
+        editing.check_fps(fps)
+    skeleton, notes = None if osim is None else read_osim(osim), []
+    if skeleton and height is None:
+        height = skeleton.height
+        notes.append(f"The height is the one that goes with the legs of {osim}.")
     if isinstance(inputs, ImuRecording | RadarRecording):
         recording = inputs
     else:
@@ -63,14 +77,18 @@ def track(
 
     if isinstance(recording, ImuRecording):
         _refuse("IMUs", radar_height=radar_height is not None, radar_tilt=radar_tilt is not None)
-        motion = track_imu(recording, height, _mapping(map), sites, calibrated, pose, model, denoising_steps)
+        mapping = _mapping(map) if rig is None else _overridden(read_mapping(rig, recording), _mapping(map))
+        motion = track_imu(recording, height, mapping, sites, calibrated, pose, model, denoising_steps)
     else:
         from nocam.radar.tracker import track_radar
 
         _refuse("a radar", map=bool(map), sites=bool(sites), calibrated=calibrated, pose=pose != "arms-down")
-        _refuse("a radar", denoising_steps=denoising_steps is not None)
+        _refuse("a radar", rig=rig is not None, denoising_steps=denoising_steps is not None)
         motion = track_radar(recording, height, mounting(radar_height, radar_tilt, recording.mounting), model)
-    return motion if fps is None else resample(motion, fps)
+    motion = replace(motion, notes=(*motion.notes, *notes))
+    motion = motion if fps is None else editing.resample(motion, fps)
+    motion = motion if skeleton is None else fit_motion(motion, skeleton)
+    return editing.in_place(motion) if in_place else motion
 
 
 def mounting(height: float | None, tilt: float | None, stated: Mounting | None = None) -> Mounting | None:
@@ -88,6 +106,11 @@ def _refuse(sensor: str, **given: bool) -> None:
         raise NocamError(
             f"The recording is from {sensor}, to which --{option.replace('_', '-')} does not apply. Leave it out."
         )
+
+
+def _overridden(rig: Mapping[str, str], given: Mapping[str, str]) -> Mapping[str, str]:
+    named = {sensor.strip().upper() for sensor in given}
+    return {**{sensor: site for sensor, site in rig.items() if sensor.upper() not in named}, **given}
 
 
 def _mapping(given: Mapping[str, str] | Iterable[str] | None) -> Mapping[str, str]:

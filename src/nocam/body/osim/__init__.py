@@ -1,0 +1,1 @@
+"""OpenSim's Lai and Rajagopal skeletons: kinematics, and fitting motion to them."""
