@@ -11,27 +11,40 @@ from nocam.cli.options import say
 from nocam.cli.track import save
 
 _HEIGHT = 1.75
+_CLIP_SIZE, _CLIP_FPS = (360, 320), 10
 
 
 def demo(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")] = Path("nocam-demo"),
+    viewer: Annotated[
+        bool | None,
+        typer.Option(help="Open the viewer at the end. [default: at a terminal with a display]", show_default=False),
+    ] = None,
 ) -> None:
-    """Track a built-in IMU recording and radar capture, and write their motions and animations."""
+    """Track a built-in IMU recording and radar capture, write their motions, and show them in the browser."""
     from nocam.body.synthetic import exercise, stroll
     from nocam.imu.sites import SIX_SITES
     from nocam.pipeline.simulate import write_simulated_imu, write_simulated_radar
     from nocam.pipeline.track import track
     from nocam.viewer.clip import write_gif
+    from nocam.viewer.player import has_display, serve
+    from nocam.viewer.stage import Stage
 
-    imu, radar = output / "demo-imu.csv", output / "demo-radar.bin"
-    write_simulated_imu(stroll(_HEIGHT), imu, SIX_SITES, "typical", lead_in=False)
-    write_simulated_radar(exercise(_HEIGHT), radar)
-    for recording, what in ((imu, "Six simulated IMUs"), (radar, "A simulated radar")):
+    imu, radar, walk, workout = output / "demo-imu.csv", output / "demo-radar.bin", stroll(_HEIGHT), exercise(_HEIGHT)
+    write_simulated_imu(walk, imu, SIX_SITES, "typical", lead_in=False)
+    write_simulated_radar(workout, radar)
+    stages = []
+    for recording, truth, what in ((imu, walk, "Six simulated IMUs"), (radar, workout, "A simulated radar")):
         say(f"{what}: nocam track {recording} --height {_HEIGHT} -o {recording.with_suffix('.bvh')}")
         motion = track(recording, height=_HEIGHT)
         for note in motion.notes:
             say(note)
-        for suffix in (".bvh", ".npz"):
+        for suffix in (".bvh", ".glb", ".npz"):
             save(motion, recording.with_suffix(suffix))
-        write_gif(motion, recording.with_suffix(".gif"))
+        write_gif(Stage(motion), recording.with_suffix(".gif"), _CLIP_SIZE, _CLIP_FPS)
         say(f"Wrote {recording.with_suffix('.gif')}: open it to watch.\n")
+        stages.append(Stage(motion, what, truth))
+    if has_display() if viewer is None else viewer:
+        serve(stages, 0, say)
+    else:
+        say(f"The files are in {output.resolve()}. To watch in 3D: nocam view {imu.with_suffix('.npz')}")
