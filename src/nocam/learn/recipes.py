@@ -10,12 +10,14 @@ from nocam.errors import unknown
 from nocam.learn.diffusionposer import recipe as diffusionposer
 from nocam.learn.imu.facing import FacingRecipe
 from nocam.learn.imu.recipe import ImuRecipe
+from nocam.learn.mmdiff import recipe as mmdiff
 from nocam.learn.radar.recipe import RadarRecipe
 from nocam.learn.recipe import Recipe
 from nocam.runtime.model import Model, load_model
 
 RECIPES: dict[str, Recipe] = {
-    recipe.name: recipe for recipe in (ImuRecipe(), FacingRecipe(), RadarRecipe(), *diffusionposer.RECIPES)
+    recipe.name: recipe
+    for recipe in (ImuRecipe(), FacingRecipe(), RadarRecipe(), *diffusionposer.RECIPES, *mmdiff.RECIPES)
 }
 
 

@@ -1,0 +1,1 @@
+"""mmDiff at its published sizes, and the baselines of its tables."""
