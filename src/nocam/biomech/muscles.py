@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 
 
 def muscle_tendon_lengths(motion: Motion, osim: PathLike) -> dict[str, Float[np.ndarray, " time"]]:
-    """Metres, by the muscle's name; NaN where there is no person. A motion without coordinates is fitted first."""
+    """Metres, by the muscle's name; NaN where there is no person. A motion without coordinates is fitted first.
+
+    This turns OpenSim's log down to errors.
+    """
     skeleton = read_osim(osim)
     given = motion.coordinates or fit_motion(motion, skeleton).coordinates or {}
     coordinates = skeleton.complete(given, skeleton.coordinates)
@@ -53,15 +56,12 @@ def _load(osim: PathLike) -> tuple[Any, Any]:
     except ImportError as error:
         raise NocamError('Muscle-tendon lengths need the opensim package: pip install "nocam[opensim]".') from error
     opensim.Logger.removeFileSink()  # or it leaves opensim.log in the working folder
-    level = opensim.Logger.getLevelString()
     opensim.Logger.setLevelString("error")  # it warns of every bone mesh that it does not find
     try:
         model = opensim.Model(str(osim))
         return model, model.initSystem()
     except RuntimeError as error:
         raise NocamError(f"{osim}: OpenSim cannot load it: {' '.join(str(error).split())[:300]}") from error
-    finally:
-        opensim.Logger.setLevelString(level)
 
 
 def write_lengths(path: PathLike, time: Float[np.ndarray, " time"], lengths: Mapping[str, np.ndarray]) -> None:

@@ -55,7 +55,7 @@ def read_mot(path: PathLike, model: OsimModel) -> tuple[Float[np.ndarray, " time
     assert time is not None
     table.refuse(np.diff(time, prepend=-np.inf) == 0, lambda _: "time is that of the row before. Remove the row.")
     return time, {
-        name: values / (_per_radian(name) if degrees[1].lower() == "yes" else 1)
+        name: values / (_per_radian(name) if degrees[1].lower() == "yes" and name in model.angles else 1)
         for name, values in zip(columns, table.columns(list(columns.values())).T, strict=True)
     }
 

@@ -113,9 +113,10 @@ def read_mapping(path: PathLike, recording: ImuRecording) -> dict[str, str]:
         endings = [one.name.upper(), *(stem[start:] for start in range(len(stem)))]
         if site := _site(next((labels[ending] for ending in endings if ending in labels), "")):
             mapping[one.name] = site
-    if not mapping and not any(one.name in SITES for one in recording.streams):
+    names = [one.name for one in recording.streams]
+    if not mapping and not set(names) & set(SITES):
         raise NocamError(
             f"{path} puts none of the recorded sensors on a body such as pelvis_imu or tibia_r_imu. It names "
-            f"{', '.join(list(labels)[:MOST_SENSORS])}; the recording has {', '.join(one.name for one in recording.streams)}."
+            f"{', '.join(list(labels)[:MOST_SENSORS])}; the recording has {', '.join(names)}."
         )
     return mapping

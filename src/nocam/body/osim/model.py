@@ -131,6 +131,11 @@ class OsimModel:
         }
 
     @cached_property
+    def angles(self) -> set[str]:
+        """The coordinates that turn a joint."""
+        return {axis.coordinate for joint in self.joints.values() for axis in joint.turns if axis.coordinate}
+
+    @cached_property
     def height(self) -> float:
         """The standing height that goes with these legs, by the proportions of our own skeleton."""
         straight = dict.fromkeys(sided("knee_angle"), np.zeros(()))

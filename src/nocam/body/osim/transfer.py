@@ -123,5 +123,6 @@ def to_motion(model: OsimModel, time: Float[np.ndarray, " time"], coordinates: C
     root = rot.rotate(rot.inverse(GROUND_FROM_WORLD), theirs[:, :2].mean(1)) - relative[:, joints("hip")].mean(1)
     root[:, 1] = _model_gap(model, theirs) - _gap(skeleton, relative)
     positions = (relative + root[:, None]).astype(np.float32)
-    written = model.complete(coordinates, [name for name in model.coordinates if name in _WRITTEN])
+    kept = {*_WRITTEN, *(model.angles & coordinates.keys())}
+    written = model.complete(coordinates, [name for name in model.coordinates if name in kept])
     return Motion(skeleton, time, rot.continuous(skeleton.to_local(world)), positions, coordinates=written)
