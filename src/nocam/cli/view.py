@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli.options import say
+from nocam.cli.options import Rate, say
 from nocam.files import refuse_overwrite
 
 Port = Annotated[
@@ -24,6 +24,7 @@ def view(
     reference: Annotated[Path | None, typer.Option(help="A second motion to lay over the first.")] = None,
     start: Annotated[float, typer.Option(metavar="S", help="Begin this many seconds into the motion.")] = 0,
     end: Annotated[float | None, typer.Option(metavar="S", help="Stop this many seconds into the motion.")] = None,
+    rate: Rate = None,
     port: Port = 0,
     browser: Annotated[bool, typer.Option(help="Open the viewer in the browser.")] = True,
 ) -> None:
@@ -34,7 +35,7 @@ def view(
     from nocam.viewer.stage import Stage
 
     def staged() -> Stage:
-        return Stage(read_motion(motion), motion.name, read_motion(reference) if reference else None, start, end)
+        return Stage(read_motion(motion, rate), motion.name, read_motion(reference) if reference else None, start, end)
 
     if output is None:
         serve([staged()], port, say, browser)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nocam.body.editing import stretches
 from nocam.errors import NocamError
 from nocam.imu.sites import SITE_JOINTS
 
@@ -56,8 +57,8 @@ def sources(motion: Motion) -> Int[np.ndarray, "time joint"]:
     heard = np.zeros(len(motion), bool)
     if motion.point_frames is not None:
         heard[motion.point_frames] = True
-    elif motion.keypoints is not None:
-        heard[:] = True
+    elif motion.sensors is None and (motion.keypoints is not None or motion.uncertainty is not None):
+        heard[:] = True  # an estimate whose radar points were not kept
     if motion.sensors is not None:
         sensors = motion.sensors.astype(bool)
         worn = sensors.any(0)
@@ -69,20 +70,20 @@ def sources(motion: Motion) -> Int[np.ndarray, "time joint"]:
     return codes
 
 
-def stretches(mask: Bool[np.ndarray, " time"]) -> Int[np.ndarray, "stretch 2"]:
-    """The first and the last frame of each run of true values."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2) - [0, 1]
-
-
 def describe(motion: Motion, names: Sequence[str]) -> dict[str, Any]:
-    """The sources as stretches of frames, ready for JSON. `names` are the joints' names in the export."""
-    joints = {
-        name: {
-            source.name.lower(): stretches(mask).tolist() for source in Source if (mask := codes == source.value).any()
-        }
-        for name, codes in zip(names, np.ascontiguousarray(sources(motion).T), strict=True)
+    """The sources as first and last frames, ready for JSON. `names` are the joints' names in the export."""
+
+    def by_source(codes: np.ndarray) -> dict[str, list]:
+        found = {source.name.lower(): stretches(codes == source.value) - [0, 1] for source in Source}
+        return {source: frames.tolist() for source, frames in found.items() if len(frames)}
+
+    return {
+        "frames": len(motion),
+        "fps": frame_rate(motion),
+        "start_time": float(motion.time[0]),
+        "notes": motion.notes,
+        "joints": dict(zip(names, map(by_source, np.ascontiguousarray(sources(motion).T)), strict=True)),
     }
-    return {"frames": len(motion), "start_time": float(motion.time[0]), "notes": motion.notes, "joints": joints}
 
 
 def side_file(path: PathLike) -> Path:

@@ -38,4 +38,6 @@ def write_trc(motion: Motion, path: PathLike) -> None:
         file.write("".join("\t".join(map(str, row)) + "\n" for row in header).encode(errors="replace"))
         for block in blocks(frames):
             markers = np.where(present[block, None, None], motion.positions[block] @ _TO_MARKERS, np.nan)
-            file.write(decimal_rows([(numbers[block], 0), (motion.time[block], 6), (markers, 2)], "\t"))
+            rows = decimal_rows([(numbers[block], 0), (motion.time[block], 6), (markers, 2)], "\t")
+            # OpenSim counts an empty last cell only if a tab follows it.
+            file.write(rows if present.all() else rows.replace(b"\n", b"\t\n"))

@@ -80,7 +80,7 @@ class Player:
         @self.slider.on_update
         def _(event: viser.GuiEvent) -> None:
             if event.client is not None:
-                self.seek(self.slider.value)
+                self.playing.value, self._sought = False, self.slider.value
 
         gui.add_command("Play or pause", hotkey="space").on_trigger(lambda _: self._toggle())
         gui.add_command("Next frame", hotkey="arrowright").on_trigger(lambda _: self._step(1))
@@ -91,6 +91,7 @@ class Player:
     def seek(self, seconds: float) -> None:
         """Pause at this time after the motion's first frame."""
         self.playing.value, self._sought = False, seconds
+        self.slider.value = min(max(round(seconds, 2), self.slider.min), self.slider.max)
 
     def advance(self, seconds: float) -> None:
         """Let time pass, and bring the page in line with the controls."""
@@ -122,8 +123,7 @@ class Player:
         self.playing.value = not self.playing.value
 
     def _step(self, frames: int) -> None:
-        self.seek(seconds := (self.frame + frames) / self.scene.stage.fps)
-        self.slider.value = min(max(round(seconds, 2), self.slider.min), self.slider.max)
+        self.seek((self.frame + frames) / self.scene.stage.fps)
 
     def _open(self, stage: Stage) -> None:
         from nocam.viewer.scene import Scene

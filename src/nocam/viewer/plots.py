@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body.angles import joint_angles
+from nocam.body.editing import stretches
 from nocam.body.motion import Motion
-from nocam.formats.sources import stretches
 from nocam.imu.sites import SITES
 from nocam.viewer.stage import CONTACT, LOST, SENSOR, Stage
 
@@ -144,8 +144,8 @@ def _outline(levels: Float[np.ndarray, " frame"]) -> str:
         levels = np.stack([np.fmin.reduceat(levels, starts), np.fmax.reduceat(levels, starts)], 1).ravel()
     points = np.column_stack([np.linspace(0, _COLUMNS, len(levels)), levels])
     return "".join(
-        "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in points[first : last + 1].tolist())
-        for first, last in stretches(np.isfinite(levels))
+        "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in points[start:stop].tolist())
+        for start, stop in stretches(np.isfinite(levels))
     )
 
 

@@ -16,7 +16,7 @@ from nocam.viewer.stage import CONTACT, LOST, REFERENCE, SENSOR, UNCERTAIN_JOINT
 
 HOST = "127.0.0.1"
 _DISTANCE, _AIM, _FIELD_OF_VIEW = 2.6, 0.5, np.radians(34)  # in body heights, body heights and radians
-_SENSOR_SIZE, _CONTACT_SIZE = (0.03, 0.03, 0.03), (0.075, 0.004, 0.075)
+_SENSOR_SIZE, _CONTACT_SIZE = (0.03, 0.03, 0.03), (0.085, 0.004, 0.085)
 _DOUBT = (150, 110, 230)
 
 
@@ -44,6 +44,8 @@ class Scene:
         self.stage, self.follow, scene, motion = stage, True, server.scene, stage.motion
         scene.reset()
         scene.set_up_direction("+y")
+        scene.configure_environment_map(None)  # plain lights are quicker where there is no graphics card
+        scene.add_light_hemisphere("/sky", ground_color=(150, 160, 180), intensity=2.4)
         aim = _AIM * motion.skeleton.height * rot.Y
         server.initial_camera.position = aim + rot.rotate(stage.view, _DISTANCE * motion.skeleton.height * rot.Z)
         server.initial_camera.look_at, server.initial_camera.fov = aim, float(_FIELD_OF_VIEW)
@@ -62,7 +64,7 @@ class Scene:
         self._body = _skinned(scene, layer("Body"), stage.mannequin, color=COLOUR)
         if stage.reference is not None:
             self._reference = _skinned(
-                scene, layer("Reference"), stage.reference_mannequin, color=REFERENCE, opacity=0.35, cast_shadow=False
+                scene, layer("Reference"), stage.reference_mannequin, color=REFERENCE, opacity=0.28, cast_shadow=False
             )
         if len(stage.worn):
             self._sensors = _balls(scene, layer("Sensors"), len(stage.worn), SENSOR)
@@ -75,7 +77,7 @@ class Scene:
                 layer("Radar points"),
                 np.zeros((0, 3)),
                 SENSOR,
-                point_size=0.04,
+                point_size=0.02,
                 point_shape="circle",
                 precision="float32",
             )
@@ -91,7 +93,7 @@ class Scene:
         if len(stage.worn):
             _place(self._sensors, shot.sensors.positions, _SENSOR_SIZE)
             if len(shot.heard):
-                self._sensors.batched_colors = np.where(shot.heard[:, None], SENSOR, LOST).astype(np.uint8)
+                self._sensors.batched_colors = _linear(np.where(shot.heard[:, None], SENSOR, LOST))
         if motion.contacts is not None:
             _place(self._contacts, shot.contacts, _CONTACT_SIZE)
         if motion.uncertainty is not None:
@@ -123,9 +125,14 @@ def _balls(
     ball = icosphere(subdivisions=2)
     return scene.add_batched_meshes_simple(
         name, ball.vertices, ball.faces, np.tile(rot.IDENTITY, (count, 1)), np.zeros((count, 3)),
-        batched_scales=np.zeros((count, 3)), batched_colors=np.tile(np.array(colour, np.uint8), (count, 1)),
+        batched_scales=np.zeros((count, 3)), batched_colors=_linear(np.tile(colour, (count, 1))),
         opacity=opacity, lod="off", cast_shadow=False, receive_shadow=False,
     )  # fmt: skip
+
+
+def _linear(colours: np.ndarray) -> np.ndarray:
+    """The colours of batched meshes are not sRGB."""
+    return (255 * (colours / 255) ** 2.2).astype(np.uint8)
 
 
 def _place(balls: viser.BatchedMeshHandle, positions: np.ndarray, radii: np.ndarray | tuple[float, ...]) -> None:

@@ -20,7 +20,7 @@ from nocam.imu.sites import SITE_JOINTS
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float, Int
 
-SENSOR, LOST, CONTACT, REFERENCE = (245, 132, 31), (200, 44, 60), (38, 176, 118), (128, 136, 150)
+SENSOR, LOST, CONTACT, REFERENCE = (245, 132, 31), (44, 48, 62), (38, 176, 118), (128, 136, 150)
 """Colours. Radar points have that of the sensors."""
 UNCERTAIN_JOINTS = joints("head", "shoulder", "elbow", "wrist", "knee", "ankle")
 _FOLLOW_SECONDS, _ALIGN_SECONDS = 0.6, 1.0
@@ -121,11 +121,16 @@ class Stage:
         return Figure(world, rot.rotate(self._turn, self.reference.positions[match]) + self._shift)
 
     def _placement(self, reference: Motion) -> tuple[np.ndarray, np.ndarray]:
-        """The turn about Y and the shift along the floor that start the reference where the motion starts."""
+        """The turn about Y and the shift along the floor that bring the reference onto the motion.
+
+        They are fitted at the start, which lets drift show. A radar has no drift, and is fitted throughout.
+        """
         shared = np.flatnonzero((self.matches >= 0) & self.present)
         if not len(shared):
             raise NocamError(f"{self.name} and its reference never have a person at the same time.")
-        ours = shared[shared >= min(self.frames.start, shared[-1])][: int(_ALIGN_SECONDS * self.fps) + 1]
+        ours = shared[shared >= min(self.frames.start, shared[-1])]
+        if self.motion.points is None:
+            ours = ours[: int(_ALIGN_SECONDS * self.fps) + 1]
         theirs = self.matches[ours]
         turns = rot.multiply(self.motion.rotations[ours, 0], rot.inverse(reference.rotations[theirs, 0]))
         turn = rot.about(rot.Y, rot.heading(rot.mean(turns)))
