@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -67,6 +69,16 @@ def test_a_killed_run_resumes_exactly(paths, batches, tmp_path, monkeypatch):
         trainer.train(TINY.changed({"width": "64"}), paths, tmp_path / "killed", budget, data=batches)
 
 
+def test_a_run_that_learnt_nothing_gives_way_to_a_corrected_one(paths, batches, tmp_path):
+    batch = batches.validation[0]
+    broken = SimpleNamespace(sample=lambda rng: {**batch, "levers": batch["levers"] * np.nan})
+    with pytest.raises(NocamError, match="diverged at step 0"):
+        trainer.train(TINY, ["broken.npz"], tmp_path, trainer.Budget(steps=5), data=broken)
+    assert (tmp_path / "checkpoint.pt").exists()
+    model = trainer.train(TINY.changed({"width": 8}), paths, tmp_path, trainer.Budget(steps=1), data=batches)
+    assert load_model(model, "imu").description["recipe"]["settings"]["width"] == 8
+
+
 def test_a_budget_in_minutes_ends_with_a_model(paths, tmp_path):
     model = trainer.train(FacingRecipe(width=8, batch_windows=2), paths, tmp_path, trainer.Budget(minutes=0.005))
     assert load_model(model, "imu-facing").description["training"]["minutes"] >= 0.005
@@ -95,6 +107,15 @@ def test_the_shipped_file_computes_what_its_weights_do_in_pytorch(walk):
         (["imus"], 'Did you mean "imu"'),
         (["imu", "--set", "widht=8"], 'Did you mean "width"'),
         (["imu", "--set", "width=wide"], "Expected something like 384"),
+        (["imu", "--set", "validate_every=0"], "validate_every is 0. Expected 1 or more"),
+        (["imu", "--set", "learning_rate=0"], "learning_rate is 0.0. Expected a number above 0"),
+        (["imu", "--set", "weight_decay=-1"], "weight_decay is -1.0. Expected 0 or more"),
+        (["imu", "--set", "optimiser=adam"], 'Did you mean "adamw"'),
+        (["radar", "--set", "ema=1"], "ema is 1.0. Expected 0 or more, and less than 1"),
+        (["diffusionposer", "--set", "steps=0"], "steps is 0"),
+        (["diffusionposer", "--set", "width=100"], "multiple of 8 heads"),
+        (["diffusionposer", "--set", "denoising_steps=1001"], "1 to noise_levels"),
+        (["conditional-transformer", "--set", "history_dropout=1"], "less than 1"),
         (["imu", "--steps", 5, "--minutes", 1], "either --steps or --minutes"),
         (["imu", "--from", "shipped", "--set", "width=8"], "another size"),
     ],

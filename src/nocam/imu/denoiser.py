@@ -50,7 +50,7 @@ class Denoiser:
         self.model, settings = model, model.description["recipe"]["settings"]
         self.frames: int = settings["frames"]
         self.levels: tuple[int, ...] = ()
-        if model.description["kind"] == PRIOR:
+        if "noise_levels" in settings:
             self.levels = noise_levels(
                 settings["denoising_steps"] if steps is None else steps, settings["noise_levels"]
             )

@@ -5,6 +5,8 @@ from __future__ import annotations
 import io
 import json
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -35,10 +37,21 @@ class _Inference(nn.Module):
         return self.network.infer(*inputs)
 
 
+@contextmanager
+def _plain_attention() -> Iterator[None]:
+    """PyTorch's fused transformer layers have no ONNX form."""
+    fused = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(fused)
+
+
 def export(network: Network, recipe: Recipe, path: PathLike, credits: list[str], training: dict[str, Any]) -> None:
     """Write the model file. Weights keep their PyTorch names, so the file can also start another training run."""
     graph, buffer = network.graph(), io.BytesIO()
-    with warnings.catch_warnings(), torch.no_grad():
+    with warnings.catch_warnings(), torch.no_grad(), _plain_attention():
         # The tracing exporter is deprecated, but it alone keeps a recurrent layer as one operator of any length.
         warnings.simplefilter("ignore")
         torch.onnx.export(

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import nn
 
-from nocam.errors import unknown
 from nocam.learn.recipe import Recipe
 
 _WARM_UP, _COOL_DOWN = 0.02, 0.7
@@ -15,8 +14,6 @@ _HIDDEN_SIZE = 128
 
 
 def optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    if recipe.optimiser not in ("muon", "adamw"):
-        raise unknown("optimiser", recipe.optimiser, ("muon", "adamw"))
     hidden: list[nn.Parameter] = []
     matrices: list[nn.Parameter] = []
     vectors: list[nn.Parameter] = []

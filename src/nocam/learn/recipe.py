@@ -6,8 +6,9 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from math import inf
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self, get_args
 
 import numpy as np
 from torch import Tensor, nn
@@ -16,6 +17,7 @@ from nocam.errors import NocamError, unknown
 
 Arrays = dict[str, np.ndarray]
 Batch = dict[str, Tensor]
+Optimiser = Literal["muon", "adamw"]
 
 
 class Data(Protocol):
@@ -68,7 +70,7 @@ class Recipe(ABC):
 
     steps: int = 20_000
     """The budget when none is given."""
-    optimiser: Literal["muon", "adamw"] = "muon"
+    optimiser: Optimiser = "muon"
     """Muon takes the hidden weight matrices and leaves the rest to AdamW."""
     learning_rate: float = 2e-3
     weight_decay: float = 0.05
@@ -87,7 +89,26 @@ class Recipe(ABC):
         names = [field.name for field in fields(self)]
         if wrong := next((name for name in settings if name not in names), None):
             raise unknown("setting", wrong, names)
-        return replace(self, **{name: _like(getattr(self, name), value, name) for name, value in settings.items()})
+        recipe = replace(self, **{name: _like(getattr(self, name), value, name) for name, value in settings.items()})
+        recipe.check_training()
+        return recipe
+
+    def check_training(self) -> None:
+        """Refuse values of the settings that all recipes share, with which the trainer can't work."""
+        if self.optimiser not in get_args(Optimiser):
+            raise unknown("optimiser", self.optimiser, get_args(Optimiser))
+        self.at_least(1, "steps", "validate_every")
+        self.at_least(0, "weight_decay")
+        self.require("learning_rate", 0 < self.learning_rate < inf, "a number above 0")
+        self.require("ema", 0 <= self.ema < 1, "0 or more, and less than 1")
+
+    def at_least(self, least: int, *names: str) -> None:
+        for name in names:
+            self.require(name, least <= getattr(self, name) < inf, f"{least} or more")
+
+    def require(self, name: str, fits: bool, expected: str) -> None:
+        if not fits:
+            raise NocamError(f"The setting {name} is {getattr(self, name)}. Expected {expected}.")
 
 
 def _like(default: Any, value: Any, name: str) -> Any:

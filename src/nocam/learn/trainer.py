@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import copy
+import os
 import pickle
 import time
 from collections import Counter
@@ -13,8 +15,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator
-from accelerate.utils import broadcast
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.utils import broadcast, gather_object
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 from torch.utils.tensorboard import SummaryWriter
@@ -67,8 +69,10 @@ def train(
 ) -> Path:
     """Train, or go on with the run in `folder`, and return the model file with the best validation figure.
 
-    `data` stands in for reading `paths`, for a caller that has prepared them already.
+    `data` stands in for reading `paths`, for a caller that has prepared them already. Under torchrun or
+    `accelerate launch`, each process draws a batch of its own, and their gradients are averaged.
     """
+    recipe.check_training()
     budget = budget or Budget(steps=recipe.steps)
     identity = {
         "recipe": recipe.name, **asdict(recipe), "budget": asdict(budget), "seed": seed,
@@ -76,6 +80,8 @@ def train(
     }  # fmt: skip
     trainer = _Trainer(recipe, Path(folder), _Run(identity), seed, start_from)
     trainer.resume()
+    if len(set(gather_object([trainer.run.step]))) > 1:
+        raise NocamError(f"{trainer.checkpoint} is not the same for all processes. Use a folder that they share.")
     trainer.fit(data or recipe.data([Path(path) for path in paths]), budget)
     return trainer.model_file
 
@@ -86,11 +92,25 @@ def _has_fast_bfloat16() -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
+def _accelerator() -> Accelerator:
+    several = int(os.environ.get("WORLD_SIZE", 1)) > 1
+    accelerator = Accelerator(
+        mixed_precision="bf16" if _has_fast_bfloat16() else "no",
+        # Unless told that they are on CPUs, torchrun's processes would each train alone.
+        cpu=several and not torch.cuda.is_available(),
+        # A recipe that trains in stages leaves some weights out of a step.
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+    )
+    if several:
+        atexit.register(accelerator.state.destroy_process_group)
+    return accelerator
+
+
 class _Trainer:
     def __init__(self, recipe: Recipe, folder: Path, run: _Run, seed: int, start_from: Model | None) -> None:
         self.recipe, self.folder, self.run, self.seed = recipe, folder, run, seed
         self.model_file, self.checkpoint = folder / "model.onnx", folder / "checkpoint.pt"
-        self.accelerator = Accelerator(mixed_precision="bf16" if _has_fast_bfloat16() else "no")
+        self.accelerator = _accelerator()
         torch.manual_seed(seed)
         self.network = recipe.network()
         if start_from:
@@ -114,7 +134,10 @@ class _Trainer:
             run = _Run(**saved["run"])
         except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, TypeError) as error:
             raise NocamError(f"{self.checkpoint} is not a checkpoint of nocam's. Choose another folder.") from error
-        if changed := [name for name, value in self.run.identity.items() if run.identity.get(name) != value]:
+        if run.step == 0 and not self.model_file.exists():
+            return  # nothing was learnt, so there is nothing to protect
+        # A setting that is newer than the checkpoint doesn't count as changed.
+        if changed := [name for name, value in self.run.identity.items() if run.identity.get(name, value) != value]:
             raise NocamError(
                 f"{self.folder} holds a run with {changed[0]} = {run.identity.get(changed[0])}. "
                 "Repeat its command to go on with it, or choose another folder."
@@ -149,7 +172,8 @@ class _Trainer:
                     }
                     totals.clear()
                 last = budget.progress(run.step, run.seconds) >= 1
-                if main and (last or run.step % self.recipe.validate_every == 0):
+                validating = last or run.step % self.recipe.validate_every == 0
+                if main and validating:
                     scores = self.validate(data)
                     figures |= {f"validation/{name}": value for name, value in scores.items()}
                     listed = ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
@@ -157,12 +181,13 @@ class _Trainer:
                 if curves:
                     for name, value in figures.items():
                         curves.add_scalar(name, value, run.step)
-                if last or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                if validating or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
                     self.save()
                     saved_at = time.monotonic()
                 bar.update(task, completed=budget.progress(run.step, run.seconds))
         if curves:
             curves.close()
+        self.accelerator.wait_for_everyone()
 
     def _tensors(self, arrays: Arrays) -> Batch:
         return {name: torch.as_tensor(array, device=self.accelerator.device) for name, array in arrays.items()}

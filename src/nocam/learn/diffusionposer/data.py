@@ -39,26 +39,33 @@ def corpus_frames(ticks: int) -> int:
 
 
 def body_examples(corpus: Corpus, rng: np.random.Generator, count: int, ticks: int, augment: bool) -> Examples:
-    """On our skeleton, with perfect sensors at their usual places, or with real accelerations where there are any."""
+    """On our skeleton, with perfect sensors. What real ones recorded takes their place, as it will in tracking."""
     windows = corpus.windows(rng, count, corpus_frames(ticks), augment)
     time, segments = np.arange(corpus_frames(ticks)) / FPS, windows.world[:, :, FOLLOWS[SITE_JOINTS]]
-    acceleration = sense(time, segments, windows.positions, Faults(), rng).acceleration
-    if (real := getattr(windows, "sensors", None)) is not None:
-        acceleration = np.where(np.isnan(real.acceleration), acceleration, real.acceleration)
-
+    acceleration = sense(time, segments, windows.positions, Faults(), rng, windows.places).acceleration
     at_ticks = slice(STRIDE, None, STRIDE)
+    world, contacts = windows.world[:, at_ticks][:, :, FOLLOWS], foot_contacts(windows.positions, FPS)[:, at_ticks]
+    if (real := windows.sensors) is not None:
+        acceleration = _known(real.acceleration, acceleration)
+        world[:, :, SITE_JOINTS] = _known(real.wxyz[:, at_ticks], world[:, :, SITE_JOINTS])
+        contacts = _known(real.insoles[:, at_ticks], contacts)
+
     heights = windows.positions[:, at_ticks, :, 1]
     lowest = (heights - _UNIT_DEPTHS * windows.height[:, None, None]).min(-1)
     parts = Parts(
-        *two_axes(windows.world[:, at_ticks][:, :, FOLLOWS]),
+        *two_axes(world),
         smoothed(mean_over_ticks(acceleration[:, 1:-1])).swapaxes(-1, -2),
         np.diff(windows.positions[:, ::STRIDE, 0, ::2], axis=1),
         (heights[..., 0] - lowest + windows.clearance[:, at_ticks])[..., None],
-        foot_contacts(windows.positions, FPS)[:, at_ticks],
+        contacts,
     )
     levers = np.zeros((count, 3, len(JOINT_NAMES), len(JOINT_NAMES)), np.float32)
     levers[:, :, MOVING] = windows.levers.reshape(count, 3, len(MOVING), -1)
     return Examples(BODY.pack((count, ticks), parts), levers.reshape(count, -1, len(JOINT_NAMES)), windows.height)
+
+
+def _known(recorded: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(recorded), otherwise, recorded)
 
 
 def noise(clean: np.ndarray, rng: np.random.Generator, levels: int) -> Arrays:

@@ -7,19 +7,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
 
 from nocam.errors import NocamError
-from nocam.imu.denoiser import CONDITIONAL, PRIOR, noise_levels
+from nocam.imu.denoiser import CONDITIONAL, PRIOR
 from nocam.imu.recording import TICK
 from nocam.imu.window import BODY, Layout
 from nocam.learn.corpus import VALIDATION_SUBJECTS, corpus_credits, split_corpus
 from nocam.learn.diffusionposer.data import WindowData, body_examples, corpus_frames, masks, noise
 from nocam.learn.diffusionposer.network import ConditionalTransformer, Prior
 from nocam.learn.diffusionposer.transformer import WindowTransformer
-from nocam.learn.recipe import Arrays, Recipe
+from nocam.learn.recipe import Arrays, Optimiser, Recipe
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class WindowRecipe(Recipe):
     layout: ClassVar[Layout] = BODY
 
     steps: int = 200_000
-    optimiser: Literal["muon", "adamw"] = "adamw"
+    optimiser: Optimiser = "adamw"
     learning_rate: float = 1e-4
     weight_decay: float = 0.01
     validate_every: int = 2000
@@ -45,23 +45,15 @@ class WindowRecipe(Recipe):
     """The standard deviation of the newest frame's heading in training, in radians."""
     energy_power: float = 1.0
     """Windows are drawn in proportion to this power of their kinetic energy."""
+    augment: bool = False
+    """Vary pace, build, side and posture as the `imu` recipe does. The paper tells of no augmentation."""
     validation_subjects: tuple[str, ...] = VALIDATION_SUBJECTS
 
     def __post_init__(self) -> None:
-        for name, least in {
-            "batch_size": 1,
-            "frames": 2,
-            "width": 2,
-            "layers": 1,
-            "heads": 1,
-            "feedforward": 1,
-        }.items():
-            if getattr(self, name) < least:
-                raise NocamError(f"The setting {name} is {getattr(self, name)}. Expected {least} or more.")
-        if self.width % self.heads or self.width % 2:
-            raise NocamError(f"The setting width is {self.width}. Expected an even multiple of heads, {self.heads}.")
-        if not 0 <= self.heading_spread < np.inf:
-            raise NocamError(f"The setting heading_spread is {self.heading_spread:g}. Expected radians, 0 or more.")
+        self.at_least(2, "frames", "width")
+        self.at_least(1, "batch_size", "layers", "heads", "feedforward")
+        self.at_least(0, "heading_spread", "energy_power")
+        self.require("width", self.width % self.heads == self.width % 2 == 0, f"an even multiple of {self.heads} heads")
 
     @abstractmethod
     def corrupt(self, clean: np.ndarray, rng: np.random.Generator) -> Arrays:
@@ -76,7 +68,7 @@ class WindowRecipe(Recipe):
             )
         return WindowData(
             self.layout,
-            partial(body_examples, training, ticks=self.frames, augment=True),
+            partial(body_examples, training, ticks=self.frames, augment=self.augment),
             partial(body_examples, validation, ticks=self.frames, augment=False),
             self.corrupt, self.batch_size, self.heading_spread, corpus_credits(training),
         )  # fmt: skip
@@ -99,7 +91,8 @@ class DiffusionPoserRecipe(WindowRecipe):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        noise_levels(self.denoising_steps, self.noise_levels)
+        self.at_least(1, "noise_levels")
+        self.require("denoising_steps", 1 <= self.denoising_steps <= self.noise_levels, "1 to noise_levels")
 
     def corrupt(self, clean: np.ndarray, rng: np.random.Generator) -> Arrays:
         return noise(clean, rng, self.noise_levels)
@@ -130,8 +123,7 @@ class ConditionalRecipe(WindowRecipe):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not 0 <= self.history_dropout < 1:
-            raise NocamError(f"The setting history_dropout is {self.history_dropout:g}. Expected 0 up to, not with, 1.")
+        self.require("history_dropout", 0 <= self.history_dropout < 1, "0 or more, and less than 1")
 
     def corrupt(self, clean: np.ndarray, rng: np.random.Generator) -> Arrays:
         return masks(clean, rng, self.layout, self.history_dropout)
