@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from nocam.body import rotations as rot
 from nocam.body.contacts import foot_contacts, speeds
+from nocam.body.editing import even_times
 from nocam.body.motion import Motion
 from nocam.body.skeleton import FOOT_POINTS, MOVING, joints
 
@@ -44,9 +46,11 @@ def pose_errors(estimate: Motion, truth: Motion) -> dict[str, float]:
 
 
 def jitter(estimate: Motion, truth: Motion) -> float:
-    stride = max(round(truth.fps / _JITTER_FPS), 1)
-    ours, theirs = (np.linalg.norm(np.diff(m.positions[::stride], 3, 0), axis=-1).mean() for m in (estimate, truth))
-    return float(ours / theirs) if theirs > 0 else _NAN
+    """NaN for a truth without jerk. A motion slower than 20 Hz is taken at its own rate."""
+    time = even_times(truth.time[0], truth.time[-1], min(_JITTER_FPS, truth.fps))
+    paths = (CubicSpline(truth.time, motion.positions)(time) for motion in (estimate, truth))
+    ours, theirs = (np.linalg.norm(np.diff(path, 3, 0), axis=-1).sum() for path in paths)
+    return float(ours / theirs) if theirs > 1e-9 else _NAN
 
 
 def root_error(estimate: Motion, truth: Motion, seconds: float) -> float:

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nocam.cli.evaluate import BodyModel
 from nocam.cli.options import Faults, Insoles, Output, Seed, say
 from nocam.files import refuse_overwrite
 
+if TYPE_CHECKING:
+    from nocam.formats.clip import Clip
+
 app = typer.Typer(help="Write what sensors would record of a motion.", no_args_is_help=True, rich_markup_mode=None)
-MotionFile = Annotated[Path, typer.Argument(help="A motion file (.npz).")]
+MotionFile = Annotated[
+    Path, typer.Argument(help="A motion file, BVH, AMC, or a trial of AMASS, DIP-IMU or TotalCapture.")
+]
+MotionRate = Annotated[float | None, typer.Option(metavar="HZ", help="The frame rate of a motion that states none.")]
 
 
 @app.command()
@@ -25,14 +32,15 @@ def imu(
     ] = False,
     insoles: Insoles = False,
     rate: Annotated[float | None, typer.Option(metavar="HZ", help="Samples a second. [default: the motion's]")] = None,
+    body_model: BodyModel = None,
+    motion_rate: MotionRate = None,
     seed: Seed = 0,
 ) -> None:
     """An IMU table (.csv). Unless --calibrated, it begins 2 s before the motion, with the wearer standing still."""
-    from nocam.formats.npz import load_motion
     from nocam.pipeline.simulate import write_simulated_imu
 
-    refuse_overwrite(output, [motion])
-    write_simulated_imu(load_motion(motion), output, sites, faults, calibrated, insoles, rate, seed)
+    clip = _read(motion, output, motion_rate, body_model)
+    write_simulated_imu(clip.motion, output, sites, faults, calibrated, insoles, rate, seed, skin=clip.skin)
     say(f"Wrote {output}.")
 
 
@@ -44,12 +52,24 @@ def radar(
     distance: Annotated[float, typer.Option(metavar="M", help="From the radar to the person at the start.")] = 2.0,
     radar_height: Annotated[float, typer.Option(metavar="M", help="From the floor to the radar.")] = 1.0,
     radar_tilt: Annotated[float, typer.Option(metavar="DEGREES", help="How far the radar looks down.")] = 0.0,
+    motion_rate: MotionRate = None,
     seed: Seed = 0,
 ) -> None:
     """A radar table (.csv) or a TI UART capture (.bin)."""
-    from nocam.formats.npz import load_motion
     from nocam.pipeline.simulate import write_simulated_radar
 
-    refuse_overwrite(output, [motion])
-    write_simulated_radar(load_motion(motion), output, rate, distance, radar_height, radar_tilt, seed)
+    write_simulated_radar(
+        _read(motion, output, motion_rate).motion, output, rate, distance, radar_height, radar_tilt, seed
+    )
     say(f"Wrote {output}.")
+
+
+def _read(motion: Path, output: Path, rate: float | None, body_model: Path | None = None) -> Clip:
+    from nocam.formats.body_model import load_body_model
+    from nocam.formats.motion_inputs import read_clip
+
+    refuse_overwrite(output, [motion])
+    clip = read_clip(motion, rate, load_body_model(body_model))
+    for note in clip.motion.notes:
+        say(note)
+    return clip

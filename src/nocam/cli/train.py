@@ -8,13 +8,19 @@ from typing import Annotated
 
 import typer
 
+from nocam.cli.evaluate import BodyModel
 from nocam.cli.options import RadarHeight, RadarTilt, Rate, Seed, say
 from nocam.errors import NocamError
 
+_RECIPES = (
+    "For IMUs: imu, imu-facing, diffusionposer, diffusionposer-small, conditional-transformer. "
+    "For radar: radar, mmdiff-mmfi, mmdiff-mmbody. A wrong name lists every recipe."
+)
+
 
 def train(
-    recipe: Annotated[str, typer.Argument(help="imu, imu-facing or radar.")],
-    data: Annotated[list[Path], typer.Option(metavar="PATH...", help="The files to learn from.")],
+    recipe: Annotated[str, typer.Argument(help=_RECIPES)],
+    data: Annotated[list[Path], typer.Option(metavar="PATH...", help="The files or folders to learn from.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder. Repeat a command to resume it.")],
     more_data: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
     steps: Annotated[int | None, typer.Option(help="The budget in steps. [default: the recipe's]")] = None,
@@ -25,6 +31,7 @@ def train(
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting; repeat it.")
     ] = None,
+    body_model: BodyModel = None,
     seed: Seed = 0,
     rate: Rate = None,
     radar_height: RadarHeight = None,
@@ -34,6 +41,8 @@ def train(
     if missing := [name for name in ("torch", "accelerate", "onnx", "tensorboard") if not find_spec(name)]:
         raise NocamError(f'Training needs {", ".join(missing)}. In nocam\'s folder, run: pip install ".[train]"')
     from nocam.learn import trainer
+    from nocam.learn.corpus_files import CorpusFiles
+    from nocam.learn.mmdiff.recipe import MmDiffRecipe
     from nocam.learn.radar.own_data import train_on_own_data
     from nocam.learn.radar.recipe import RadarRecipe
     from nocam.learn.recipes import recipe_named
@@ -43,9 +52,18 @@ def train(
     chosen, start_from = recipe_named(recipe, changes, start)
     budget = None if steps is None and minutes is None else trainer.Budget(steps, minutes)
     paths = [*data, *(more_data or [])]
+    if body_model and isinstance(chosen, RadarRecipe | MmDiffRecipe):
+        raise NocamError(
+            f"{recipe} learns from radar data, which have no use for a body model. Leave out --body-model."
+        )
     if isinstance(chosen, RadarRecipe):
         placed = mounting(radar_height, radar_tilt)
         model = train_on_own_data(chosen, paths, output, budget, seed, start_from, rate, placed, say)
     else:
-        model = trainer.train(chosen, paths, output, budget, seed, start_from)
+        # With no option to bring along, the trainer reads the data itself, once it has checked the folder.
+        prepared = (
+            chosen.data(CorpusFiles(paths, body_model, rate, start_from)) if body_model or rate or start else None
+        )
+        inputs = [*paths, body_model] if body_model else paths
+        model = trainer.train(chosen, inputs, output, budget, seed, start_from, prepared)
     say(f"Wrote {model}. Curves: tensorboard --logdir {output}")

@@ -1,8 +1,9 @@
-"""Scoring an IMU model on motion capture, through simulated sensors and the tracker that users run."""
+"""Scoring an IMU model, through the tracker that users run, and other systems' saved estimates beside it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,23 +11,30 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from nocam.body import metrics
-from nocam.body.editing import chain
 from nocam.body.motion import Motion
-from nocam.body.skeleton import Skeleton, joints
+from nocam.body.skeleton import Skeleton
 from nocam.errors import NocamError
-from nocam.evaluate.report import Report, Table
-from nocam.formats.corpus import read_clips
+from nocam.evaluate.report import Report, Row, Table
+from nocam.evaluate.trials import (
+    Trials,
+    means,
+    recorded_sensors,
+    recorded_sites,
+    simulated_sensors,
+    trial_errors,
+    worsts,
+)
+from nocam.formats.clip import Clip
+from nocam.formats.predictions import read_predictions
 from nocam.imu.estimator import PoseEstimator
 from nocam.imu.faults import faults_named, lose
-from nocam.imu.models import ImuModel, load_imu_model
+from nocam.imu.models import DenoisingSteps, ImuModel, load_imu_model
 from nocam.imu.recording import ImuFrames
-from nocam.imu.simulate import simulate_imu
 from nocam.imu.sites import SITES, SIX_SITES, site_names
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
 
-SHORTEST_CLIP = 2.0
 _BLACKOUT, _RECOVERY, _SCORED_AFTER = (1.0, 3.0), 0.5, 0.25
 
 
@@ -39,99 +47,120 @@ def evaluate_imu(
     subjects: Iterable[str] | None = None,
     joined_minutes: float | None = None,
     seed: int = 0,
+    *,
+    simulated: bool = False,
+    body_model: PathLike | None = None,
+    predictions: Mapping[str, PathLike] | None = None,
+    denoising_steps: DenoisingSteps = None,
+    rate: float | None = None,
 ) -> Report:
-    """A row for each sensor set. The set "random:N" draws N sites anew for each clip.
+    """A row for each sensor set, and for each system in `predictions`. The set "random:N" is drawn anew for each clip.
 
-    With `joined_minutes`, the clips are joined in a random order into one recording of at least that length.
+    A clip's real sensors are used if it has any, unless `simulated`. With `joined_minutes`, the clips are joined in a
+    random order into one recording of at least that length.
     """
-    loaded, flaws = load_imu_model(model), faults_named(faults)
-    clips = [clip.motion for clip in read_clips(paths, subjects)]
-    truths = [motion for motion in clips if len(motion) > 1 and len(motion) / motion.fps >= SHORTEST_CLIP]
-    names = ", ".join(Path(path).name for path in paths)
-    if not truths:
-        raise NocamError(f"{names}: no clip of {SHORTEST_CLIP:g} s or more. Check the files and --subjects.")
-    if joined_minutes:
-        truths = [joined(truths, 60 * joined_minutes, seed)]
+    loaded, flaws = load_imu_model(model, denoising_steps, seed), faults_named(faults)
+    sets = dict(_sensor_set(sites, seed) for sites in site_sets)
+    others = {name: read_predictions(Path(path)) for name, path in (predictions or {}).items()}
+    if clash := sets.keys() & others.keys():
+        raise NocamError(f'"{min(clash)}" names both a sensor set and a system. Give the system another name.')
+    trials, details = Trials(paths, subjects, body_model, rate, joined_minutes, seed), _Details(loaded)
+    scores: dict[str, Table] = {label: {} for label in (*sets, *others)}
+    covered = dict.fromkeys(others, 0.0)
+    for index, clip in enumerate(trials):
+        real = clip.sensors is not None and not simulated
+        if real and (insoles or faults != "clean"):
+            raise NocamError(f"{clip.name} has real sensors, and --faults and --insoles need --simulated ones.")
+        for label, draw in sets.items():
+            worn = draw(recorded_sites(clip) if real else SITES)
+            frames = (
+                recorded_sensors(clip, worn) if real else simulated_sensors(clip, worn, flaws, insoles, seed + index)
+            )
+            estimate = track(loaded, clip, frames)
+            scores[label][clip.name] = trial_errors(estimate, clip.motion, clip.travels)
+            details.add(label, clip, frames, estimate)
+        for name, predict in others.items():
+            if pair := predict(clip):
+                theirs, part = pair
+                row = trial_errors(theirs.motion, part.motion, theirs.travels and part.travels)
+                scores[name][clip.name] = row | {"Sink cm": np.nan}  # their floor is unknown
+                covered[name] += len(part.motion) / part.motion.fps
+    if empty := [name for name in others if not scores[name]]:
+        raise NocamError(f"No prediction of {empty[0]} belongs to any trial. See docs/evaluation.md for their names.")
 
-    tables: dict[str, Table] = {}
-    for sites in site_sets:
-        label, worn = _sensor_sets(sites, len(truths), seed)
-        sensed = [simulate_imu(t, worn[i], flaws, insoles, seed + i) for i, t in enumerate(truths)]
-        for name, row in _score(loaded, truths, sensed).items():
-            tables.setdefault(name, {})[label] = row
-    minutes = sum(len(truth) / truth.fps for truth in truths) / 60
-    about = (
-        f"{names}: {len(truths)} clips, {minutes:.1f} minutes. Simulated sensors ({faults}"
-        f"{', with insoles' if insoles else ''}), each clip from a cold start. Model: {loaded.path.name}."
-    )
-    return Report("IMU evaluation", about, tables)
+    sensors = f"Simulated sensors ({faults}{', with insoles' if insoles else ''})"
+    if trials.recorded and not simulated:
+        mixed = f"Real sensors in {trials.recorded} clips, and in the rest {sensors.lower()}"
+        sensors = "Real sensors" if trials.recorded == trials.count else mixed
+    about = [trials.about(f"{sensors}, each clip from a cold start."), f"Model: {loaded.path.name}."]
+    about += [f"{name} covers {len(scores[name])} of the clips, {covered[name] / 60:.1f} minutes." for name in others]
+    about.append("In brackets: the worst clip.")
+    tables = {"Accuracy": means(scores), **details.tables()}
+    return Report("IMU evaluation", " ".join(about), tables, {"Accuracy": worsts(scores)}, scores)
 
 
-def joined(motions: Sequence[Motion], seconds: float, seed: int) -> Motion:
-    """A long recording made of clips."""
-    rng, chosen = np.random.default_rng(seed), []
-    while seconds > 0:
-        chosen.append(motions[rng.integers(len(motions))])
-        seconds -= len(chosen[-1]) / chosen[-1].fps
-    return chain(chosen)
+def track(model: ImuModel, clip: Clip, frames: ImuFrames, diffusion: bool = True) -> Motion:
+    """Of the truth, the tracker is told only the height."""
+    return PoseEstimator(Skeleton.from_height(clip.motion.skeleton.height), model, diffusion).track(frames)
 
 
-def _sensor_sets(sites: str | Iterable[str], clips: int, seed: int) -> tuple[str, list[Sequence[str]]]:
+def _sensor_set(sites: str | Iterable[str], seed: int) -> tuple[str, Callable[[Sequence[str]], Sequence[str]]]:
+    """Its label, and what gives its sites from those that a clip has."""
     if isinstance(sites, str) and sites.startswith("random:"):
         count = sites.removeprefix("random:")
         if not count.isdecimal() or not 1 <= int(count) <= len(SITES):
             raise NocamError(f'The sensor set is "{sites}". Expected random:1 to random:{len(SITES)}.')
         rng = np.random.default_rng(seed)
-        return sites, [rng.permutation(SITES)[: int(count)].tolist() for _ in range(clips)]
+
+        def draw(available: Sequence[str]) -> Sequence[str]:
+            if len(available) < int(count):
+                raise NocamError(f"{sites} needs more than the {len(available)} real sensors. Give --simulated.")
+            return rng.permutation(available)[: int(count)].tolist()
+
+        return sites, draw
     names = site_names(sites)
-    return "all" if len(names) == len(SITES) else ",".join(names), [names] * clips
+    return ("all", lambda available: available) if len(names) == len(SITES) else (",".join(names), lambda _: names)
 
 
-def _mean(rows: Sequence[dict[str, float]]) -> dict[str, float]:
-    """Over the clips in which each figure could be measured."""
-    columns = {name: [row[name] for row in rows if np.isfinite(row[name])] for name in rows[0]}
-    return {name: float(np.mean(values)) if values else np.nan for name, values in columns.items()}
+class _Details:
+    """What the diffusion head adds, whether the uncertainty is right, and how the model bridges an outage."""
+
+    def __init__(self, model: ImuModel) -> None:
+        self._model = model
+        self._heads: dict[str, Table] = defaultdict(dict)
+        self._outages: dict[str, Table] = defaultdict(dict)
+        self._spreads: dict[str, list[np.ndarray]] = defaultdict(list)
+
+    def add(self, label: str, clip: Clip, frames: ImuFrames, estimate: Motion) -> None:
+        truth = clip.motion
+        self._outages[label][clip.name] = _outage(self._model, frames, estimate, truth)
+        if estimate.uncertainty is None:  # the published models have neither it nor an encoder
+            return
+        plain = track(self._model, clip, frames, diffusion=False)
+        errors = {"": metrics.pose_errors(estimate, truth), ", encoder": metrics.pose_errors(plain, truth)}
+        self._heads[label][clip.name] = {
+            f"{name}{whose}": row[name] for name in ("GA °", "JPE cm") for whose, row in errors.items()
+        }
+        spread = np.stack([estimate.uncertainty, metrics.joint_distances(estimate, truth)])
+        self._spreads[label].append(spread[..., metrics.SCORED])
+
+    def tables(self) -> dict[str, Table]:
+        heads = {label: row | _spread(*np.hstack(self._spreads[label])) for label, row in means(self._heads).items()}
+        tables = {"Diffusion head": heads, "All sensors lost for 2 s": means(self._outages)}
+        return {name: table for name, table in tables.items() if table}
 
 
-def _score(model: ImuModel, truths: Sequence[Motion], sensed: Sequence[ImuFrames]) -> dict[str, dict[str, float]]:
-    accuracy, head, outages, radii, distances = [], [], [], [], []
-    for truth, frames in zip(truths, sensed, strict=True):
-        skeleton = Skeleton.from_height(truth.skeleton.height)
-        estimate = PoseEstimator(skeleton, model).track(frames)
-        knees = (
-            metrics.knee_angles(*(m.positions[:, joints(j)] for j in ("hip", "knee", "ankle")))
-            for m in (estimate, truth)
-        )
-        accuracy.append(metrics.motion_errors(estimate, truth) | metrics.knee_errors(*knees))
-        plain = metrics.pose_errors(PoseEstimator(skeleton, model, diffusion=False).track(frames), truth)
-        head.append(
-            {
-                f"{name}{whose}": row[name]
-                for name in ("GA °", "JPE cm")
-                for whose, row in (("", accuracy[-1]), (", encoder", plain))
-            }
-        )
-        assert estimate.uncertainty is not None
-        radii.append(estimate.uncertainty[:, metrics.SCORED])
-        distances.append(metrics.joint_distances(estimate, truth)[:, metrics.SCORED])
-        outages.append(_outage(model, frames, estimate, truth))
-    radius, distance = np.concatenate(radii), np.concatenate(distances)
+def _spread(radius: np.ndarray, distance: np.ndarray) -> Row:
     moves = distance.std(0) > 1e-6
-    spread = {
+    within = [spearmanr(r, d).statistic for r, d in zip(radius.T[moves], distance.T[moves], strict=True)]
+    return {
         "Within radius %": 100 * float((distance <= radius).mean()),
         "Rank correlation": float(spearmanr(radius.ravel(), distance.ravel()).statistic),
-        "Rank correlation within a joint": float(
-            np.mean([spearmanr(r, d).statistic for r, d in zip(radius.T[moves], distance.T[moves], strict=True)])
-        ),
-    }
-    return {
-        "Accuracy": _mean(accuracy),
-        "Diffusion head": _mean(head) | spread,
-        "All sensors lost for 2 s": _mean(outages),
+        "Rank correlation within a joint": float(np.mean(within)) if within else np.nan,
     }
 
 
-def _outage(model: ImuModel, frames: ImuFrames, usual: Motion, truth: Motion) -> dict[str, float]:
+def _outage(model: ImuModel, frames: ImuFrames, usual: Motion, truth: Motion) -> Row:
     """GA while every sensor is lost and half a second after they return, beside the same frames with no loss."""
     since = frames.time - frames.time[0]
     start, end = _BLACKOUT

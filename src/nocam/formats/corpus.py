@@ -1,65 +1,63 @@
-"""Motion capture for training and evaluation: packed corpus files, or motion files."""
+"""Motion capture for training and evaluation: the clips in some files and folders, one at a time."""
 
 from __future__ import annotations
 
+import re
+import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from nocam.body import rotations as rot
-from nocam.body.motion import Motion
-from nocam.body.skeleton import Skeleton
-from nocam.errors import NocamError
-from nocam.formats.npz import load_arrays, motion_from_arrays
+from nocam.errors import NocamError, NocamWarning
+from nocam.formats.clip import Clip
+from nocam.formats.motion_inputs import SUFFIXES, file_clips, file_subjects, kind_of
 
 if TYPE_CHECKING:
-    from jaxtyping import Bool
-
     from nocam.files import PathLike
+    from nocam.formats.body_model import BodyModel
 
-_PACKED_KEYS = ("fps", "quat", "root", "start", "offsets", "name", "subject")
-
-
-@dataclass(frozen=True, eq=False)
-class Clip:
-    name: str
-    subject: str
-    motion: Motion
-    solver: str = ""
-    """How the source was solved, such as "asf"; sources that share one share their quirks."""
-    glitches: Bool[np.ndarray, " time"] | None = None
+# DIP-IMU's two test subjects, all of TotalCapture, and whatever is named as test data.
+_TEST_DATA = re.compile(
+    r"s_09|s_10|total_?capture.*|s\d_(acting|freestyle|rom|walking)\d.*|test([_.].*)?", re.IGNORECASE
+)
 
 
-def read_clips(paths: Iterable[PathLike], subjects: Iterable[str] | None = None) -> Iterator[Clip]:
-    """The clips in these files, or only those of some subjects. A motion file is one clip of its own subject."""
-    wanted = None if subjects is None else set(subjects)
+def motion_files(paths: Iterable[PathLike], training: bool = False) -> list[Path]:
+    """The files named, and the motions below the folders named. For `training`, a folder's test data stay out."""
+    files: list[Path] = []
     for path in map(Path, paths):
-        if path.is_dir():
-            raise NocamError(f"{path} is a folder. Name the files, so that test files can't slip into training.")
-        arrays = load_arrays(path)
-        if "quat" in arrays:
-            yield from _unpack(arrays, path, wanted)
-        elif wanted is None or path.stem in wanted:
-            yield Clip(path.stem, path.stem, motion_from_arrays(arrays, path))
-
-
-def _unpack(arrays: dict[str, np.ndarray], path: Path, wanted: set[str] | None) -> Iterator[Clip]:
-    if missing := [key for key in _PACKED_KEYS if key not in arrays]:
-        raise NocamError(f"{path}: this corpus file lacks {', '.join(missing)}. See docs/training.md for the layout.")
-    for index, subject in enumerate(map(str, arrays["subject"])):
-        if wanted is not None and subject not in wanted:
+        if not path.is_dir():
+            files.append(path)
             continue
-        frames = slice(*arrays["start"][index : index + 2])
-        rotations = rot.normalise(np.ascontiguousarray(arrays["quat"][frames], np.float32))
-        time = np.arange(len(rotations)) / float(arrays["fps"])
-        skeleton = Skeleton.from_offsets(arrays["offsets"][index])
-        yield Clip(
-            str(arrays["name"][index]),
-            subject,
-            Motion.from_rotations(skeleton, time, rotations, arrays["root"][frames].astype(np.float32)),
-            str(arrays["skeleton"][index]) if "skeleton" in arrays else "",
-            arrays["glitch"][frames] if "glitch" in arrays else None,
-        )
+        below = {file: file.relative_to(path).parts for file in _walk(path)}
+        found = [file for file in below if kind_of(file)]  # AMASS keeps body shapes beside its motions
+        if training and (tests := {file for file in found if any(map(_TEST_DATA.fullmatch, below[file]))}):
+            found = [file for file in found if file not in tests]
+            message = f"Left out {len(tests)} files of test data, such as {min(tests)}. Name them to train on them."
+            warnings.warn(message, NocamWarning, stacklevel=2)
+        if not found:
+            raise NocamError(f"{path} holds no motion to use. Expected {', '.join(SUFFIXES)} files.")
+        files += found
+    return list({file.resolve(): file for file in files}.values())
+
+
+def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Data sets are often gathered by links, so those are followed."""
+    for path in sorted(folder.glob("[!.]*")):
+        if path.is_dir() and path.resolve() not in above:
+            yield from _walk(path, above | {folder.resolve(), path.resolve()})
+        elif path.suffix.lower() in SUFFIXES:
+            yield path
+
+
+def read_clips(
+    paths: Iterable[PathLike],
+    subjects: Iterable[str] | None = None,
+    rate: float | None = None,
+    body_model: BodyModel | None = None,
+) -> Iterator[Clip]:
+    """The clips in these files and folders, or only those of some subjects. One file is in memory at a time."""
+    wanted = None if subjects is None else set(subjects)
+    for path in motion_files(paths):
+        if wanted is None or wanted & file_subjects(path):
+            yield from (clip for clip in file_clips(path, rate, body_model) if wanted is None or clip.subject in wanted)

@@ -1,25 +1,31 @@
-"""A motion corpus in memory, reconciled across its sources, and augmented windows drawn from it."""
+"""A motion corpus on disk, reconciled across its sources, and augmented windows drawn from it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from nocam.body import rotations as rot
 from nocam.body.contacts import clearance, foot_contacts, speeds
 from nocam.body.editing import resample
+from nocam.body.motion import Motion
 from nocam.body.skeleton import FOLLOWS, JOINT_NAMES, MOVING, Skeleton, joints
 from nocam.errors import NocamError
-from nocam.formats.corpus import Clip, read_clips
+from nocam.formats.clip import Clip
 from nocam.imu.recording import ImuFrames
+from nocam.imu.simulate import places_on_skin
+from nocam.imu.sites import SITE_JOINTS
+from nocam.learn.columns import Columns
+from nocam.learn.corpus_files import CorpusFiles
 
 if TYPE_CHECKING:
-    from jaxtyping import Float
+    from jaxtyping import Bool, Float
 
 FPS = 60
 VALIDATION_SUBJECTS = ("cmu_05", "cmu_08", "cmu_22", "cmu_45", "cmu_47", "cmu_76", "cmu_82", "cmu_113", "prmd_10")
@@ -43,10 +49,14 @@ _MASSES = {
 _MASS = sum(mass * np.isin(np.arange(len(JOINT_NAMES)), joints(name)) for name, mass in _MASSES.items())
 _RESTING_ENERGY = 4.0  # joules added to every window, so that still people are drawn too
 _FASTEST = 1.2
+_SHORTEST_CLIP = 10
+# A change of velocity, from one frame to the next, that no body makes; and how many frames on each side it spoils.
+_GLITCH_ANGLE, _GLITCH_METRES, _GLITCH_REACH = np.radians(20), 0.06, 4
 
 _OTHER_SIDE = np.array(
     [JOINT_NAMES.index(n.replace("left", "?").replace("right", "left").replace("?", "right")) for n in JOINT_NAMES]
 )
+_OTHER_SITE = (_OTHER_SIDE[SITE_JOINTS, None] == SITE_JOINTS).argmax(1)
 _MIRROR_VECTOR, _MIRROR_QUAT = np.array([-1, 1, 1], np.float32), np.array([1, 1, -1, -1], np.float32)
 _PELVIS, _CHEST, _HEAD = FOLLOWS[joints("pelvis", "spine3", "head")]
 _ARMS = FOLLOWS[joints("collar", "shoulder", "elbow")]
@@ -77,40 +87,60 @@ def moving_levers(skeleton: Skeleton) -> Float[np.ndarray, "3*moving 24"]:
 
 
 class Corpus:
-    def __init__(self, clips: Iterable[Clip], energy_power: float = 0.5) -> None:
+    """`add` the clips, `finish`, then draw windows. Poses and sensors stay on disk."""
+
+    def __init__(self, energy_power: float = 0.5) -> None:
         self.energy_power = energy_power
         self.skeletons: list[Skeleton] = []
         self.subjects: list[str] = []
-        solvers, columns = [], []
-        for clip in clips:
-            motion, glitches = clip.motion, clip.glitches
-            if not np.isclose(motion.fps, FPS):
-                motion, glitches = resample(motion, FPS), None
-            self.skeletons.append(motion.skeleton)
-            self.subjects.append(clip.subject)
-            solvers.append(clip.solver)
-            unusable = np.zeros(len(motion), bool) if glitches is None else glitches
-            columns.append((
-                rot.continuous(motion.world_rotations[:, MOVING]).astype(np.float32),
-                motion.positions[:, 0].astype(np.float32),
-                clearance(motion),
-                speeds(motion.positions, FPS) ** 2 @ _MASS / 2,
-                foot_contacts(motion.positions, FPS).all(-1),
-                unusable if motion.present is None else unusable | ~motion.present,
-            ))  # fmt: skip
-        self.lengths = np.array([len(column[0]) for column in columns])
-        self.world, self.root, self.clearance, self.energy, self.planted, self.glitches = map(
-            np.concatenate, zip(*columns, strict=True)
+        self._solvers: list[str] = []
+        self._lengths: list[int] = []
+        self._places: list[np.ndarray] = []
+        self._sensor_shifts: dict[int, int] = {}
+        """For each clip with real sensors: from a frame's place among the poses to its place among the sensors."""
+        self._poses, self._sensors = Columns(), Columns()
+
+    def add(self, clip: Clip) -> None:
+        motion, glitches = clip.motion, clip.glitches
+        if len(motion) > 1 and not np.isclose(motion.fps, FPS):
+            motion, glitches = resample(motion, FPS), None
+        if len(motion) < 2:
+            return
+        if clip.sensors is not None:
+            self._sensor_shifts[len(self.subjects)] = self._sensors.rows - self._poses.rows
+            self._sensors.append(wxyz=clip.sensors.wxyz, acceleration=clip.sensors.acceleration)
+        if clip.skin is not None:
+            self._places.append(places_on_skin(motion.skeleton, clip.skin))
+        self.skeletons.append(motion.skeleton)
+        self.subjects.append(clip.subject)
+        self._solvers.append(clip.solver)
+        self._lengths.append(len(motion))
+        unusable = find_glitches(motion) if glitches is None else glitches
+        self._poses.append(
+            world=rot.continuous(motion.world_rotations[:, MOVING]).astype(np.float32),
+            root=motion.positions[:, 0].astype(np.float32),
+            clearance=clearance(motion),
+            energy=speeds(motion.positions, FPS) ** 2 @ _MASS / 2,
+            planted=foot_contacts(motion.positions, FPS).all(-1),
+            glitches=unusable if motion.present is None else unusable | ~motion.present,
         )
-        self.clip = np.repeat(np.arange(len(columns)), self.lengths)
-        self.weights = np.array([_SOLVER_WEIGHTS.get(solver, 1.0) for solver in solvers])
-        for solver in set(solvers) - {""}:
-            self._level_heads((np.array(solvers) == solver)[self.clip])
+
+    def finish(self) -> Corpus:
+        if not self._lengths:
+            raise NocamError(f"The data hold no clip of {_SHORTEST_CLIP} frames or more. Give longer motions.")
+        self.world, self.root, self.clearance, self.energy, self.planted, self.glitches = self._poses.finish().values()
+        self._recorded = self._sensors.finish()
+        self.lengths, solvers = np.array(self._lengths), np.array(self._solvers)
+        self.clip = np.repeat(np.arange(len(self.lengths), dtype=np.int32), self.lengths)
+        self.weights = np.array([_SOLVER_WEIGHTS.get(solver, 1.0) for solver in self._solvers])
+        for solver in set(self._solvers) - {""}:
+            self._level_heads(np.flatnonzero((solvers == solver)[self.clip]))
         self.odds = cache(self._odds)
+        return self
 
     def _level_heads(self, frames: np.ndarray) -> None:
-        up = rot.rotate(self.world[frames][::10, [_PELVIS, _CHEST]], rot.Y)[..., 1]
-        gaze = rot.rotate(self.world[frames, _HEAD][::10][(up > 0.9).all(-1)], rot.Z)
+        up = rot.rotate(self.world[frames[::10, None], [_PELVIS, _CHEST]], rot.Y)[..., 1]
+        gaze = rot.rotate(self.world[frames[::10], _HEAD][(up > 0.9).all(-1)], rot.Z)
         if len(gaze):
             nod = rot.about(rot.X, np.float32(_HEAD_PITCH + np.median(np.arcsin(gaze[:, 1].clip(-1, 1)))))
             self.world[frames, _HEAD] = rot.multiply(self.world[frames, _HEAD], nod)
@@ -118,14 +148,14 @@ class Corpus:
     def _odds(self, frames: int) -> Float[np.ndarray, " start"]:
         """The running sum of the odds of each frame to start a window, which grow with its kinetic energy."""
         span = int(frames * _FASTEST) + 2
-        starts = np.arange(max(len(self.clip) - span, 0))
+        starts, ends = slice(max(len(self.clip) - span, 0)), slice(span, None)
 
         def total(values: np.ndarray) -> np.ndarray:
             running = np.cumsum(values, dtype=float)
-            return running[starts + span] - running[starts]
+            return running[ends] - running[starts]
 
         clip = self.clip[starts]
-        usable = (clip == self.clip[starts + span]) & (total(self.glitches) == 0)
+        usable = (clip == self.clip[ends]) & (total(self.glitches) == 0)
         # A short clip has few starts; it still counts by its length, up to a point.
         share = self.weights * np.minimum(self.lengths / np.maximum(self.lengths - span, 1), 5)
         return np.cumsum(usable * share[clip] * (total(self.energy) / span + _RESTING_ENERGY) ** self.energy_power)
@@ -140,10 +170,13 @@ class Corpus:
         return np.searchsorted(odds, rng.random(count) * odds[-1], side="right")
 
     def windows(self, rng: np.random.Generator, count: int, frames: int, augment: bool = True) -> Windows:
+        """Windows with real sensors are never augmented: the sensors would no longer fit the motion."""
         starts = self._starts(rng, count, frames)
+        clips = self.clip[starts].tolist()
+        real = np.array([clip in self._sensor_shifts for clip in clips])
 
         def some(share: float) -> np.ndarray:
-            return (rng.random(count) < share) & augment
+            return (rng.random(count) < share) & augment & ~real
 
         pace = np.where(some(0.6), _FASTEST ** rng.uniform(-1, 1, count), 1.0)
         pace[some(0.06) & self.planted[starts]] = 0  # nobody in the corpus stands quite still
@@ -153,11 +186,14 @@ class Corpus:
         world = self.world[index]
         world = rot.normalise(world + (self.world[index + 1] - world) * share[..., None])
         root = self.root[index] - self.root[starts, None] + (self.root[index + 1] - self.root[index]) * share
-        offsets = np.stack([self.skeletons[clip].offsets for clip in self.clip[starts]])
+        offsets = np.stack([self.skeletons[clip].offsets for clip in clips])
+        places = np.stack([self._places[clip] for clip in clips]) if self._places else None
         size = np.ones(count, np.float32)
         if augment:
             self._swap_arms(world, some(0.15), rng)
+            unchanged = world[real]
             _vary_posture(world, rng)
+            world[real] = unchanged
             mirrored = some(0.5)
             world[mirrored] = world[mirrored][:, :, FOLLOWS[_OTHER_SIDE[MOVING]]] * _MIRROR_QUAT
             root[mirrored] *= _MIRROR_VECTOR
@@ -166,7 +202,11 @@ class Corpus:
             build = np.exp(rng.normal(0, 0.06, (count, len(JOINT_NAMES), 1)))
             build[:, joints("hip", "knee", "ankle", "foot")] = 1
             size = np.exp(rng.normal(0, 0.07, count)).astype(np.float32)
+            build[real] = size[real] = 1
             offsets *= np.sqrt(build * build[:, _OTHER_SIDE]) * size[:, None, None]
+            if places is not None:
+                places[mirrored] = places[mirrored][:, _OTHER_SITE] * _MIRROR_VECTOR
+                places *= size[:, None, None]
 
         skeletons = [Skeleton.from_offsets(bones) for bones in offsets]
         levers = np.stack([moving_levers(skeleton) for skeleton in skeletons])
@@ -174,7 +214,16 @@ class Corpus:
         relative = (axes @ levers).reshape(count, frames, 3, -1).swapaxes(-1, -2)
         positions = relative + (root * size[:, None, None])[:, :, None]
         height = np.array([skeleton.height for skeleton in skeletons], np.float32)
-        return Windows(world, positions, self.clearance[index] * size[:, None], levers, height)
+        sensors = self._recorded_at(index, clips, real) if real.any() else None
+        return Windows(world, positions, self.clearance[index] * size[:, None], levers, height, sensors, places)
+
+    def _recorded_at(self, index: np.ndarray, clips: list[int], real: np.ndarray) -> ImuFrames:
+        rows = index[real] + [[self._sensor_shifts[clip]] for clip in clips if clip in self._sensor_shifts]
+        arrays = {"insoles": np.full((*index.shape, 4), np.nan, np.float32)}
+        for name, column in self._recorded.items():
+            arrays[name] = np.full((*index.shape, *column.shape[1:]), np.nan, np.float32)
+            arrays[name][real] = column[rows]
+        return ImuFrames(np.arange(index.shape[1]) / FPS, **arrays)
 
     def _swap_arms(self, world: np.ndarray, chosen: np.ndarray, rng: np.random.Generator) -> None:
         """Give the chosen windows the arms of other ones."""
@@ -196,25 +245,31 @@ def _vary_posture(world: np.ndarray, rng: np.random.Generator) -> None:
             world[:, :, carried] = rot.multiply(in_world, world.take(carried, 2))
 
 
+def find_glitches(motion: Motion) -> Bool[np.ndarray, " time"]:
+    """The frames around a jump, in a motion at `FPS`."""
+    rotations, jumps = motion.rotations[:, MOVING], np.zeros(len(motion), bool)
+    turns = np.diff(rot.to_rotvec(rot.between(rotations[:-1], rotations[1:])), axis=0)
+    jumps[1:-1] = (np.linalg.norm(turns, axis=-1) > _GLITCH_ANGLE).any(-1)
+    jumps[1:-1] |= np.linalg.norm(np.diff(motion.positions[:, 0], 2, axis=0), axis=-1) > _GLITCH_METRES
+    return maximum_filter1d(jumps, 2 * _GLITCH_REACH + 1)
+
+
 def split_corpus(
     paths: Sequence[Path], validation_subjects: Sequence[str], energy_power: float
 ) -> tuple[Corpus, Corpus]:
     """Training and validation corpora. Without the named subjects, the last fifth of every clip validates."""
-    clips = [clip for clip in read_clips(paths) if len(clip.motion) >= 10]
-    if not clips:
-        raise NocamError("The data hold no clip of 10 frames or more. Give longer motions.")
-    training = [clip for clip in clips if clip.subject not in validation_subjects]
-    validation = [clip for clip in clips if clip.subject in validation_subjects]
-    if not training or not validation:
-        training = [_part(clip, slice(len(clip.motion) * 4 // 5)) for clip in clips]
-        validation = [_part(clip, slice(len(clip.motion) * 4 // 5, None)) for clip in clips]
-    return Corpus(training, energy_power), Corpus(validation, energy_power)
-
-
-def _part(clip: Clip, frames: slice) -> Clip:
-    return replace(
-        clip, motion=clip.motion.cut(frames), glitches=None if clip.glitches is None else clip.glitches[frames]
-    )
+    subjects, clips = (paths if isinstance(paths, CorpusFiles) else CorpusFiles(paths)).read()
+    by_subject = 0 < len(subjects.intersection(validation_subjects)) < len(subjects)
+    training, validation = Corpus(energy_power), Corpus(energy_power)
+    for clip in clips:
+        if len(clip.motion) < _SHORTEST_CLIP:
+            continue
+        if by_subject:
+            (validation if clip.subject in validation_subjects else training).add(clip)
+        else:
+            training.add(clip.cut(slice(len(clip.motion) * 4 // 5)))
+            validation.add(clip.cut(slice(len(clip.motion) * 4 // 5, None)))
+    return training.finish(), validation.finish()
 
 
 def corpus_credits(corpus: Corpus) -> list[str]:

@@ -17,7 +17,7 @@ from nocam.formats.imu_table import write_imu_table
 from nocam.formats.radar_table import write_radar_table
 from nocam.formats.ti_uart import write_uart
 from nocam.imu.faults import faults_named
-from nocam.imu.simulate import as_reported, check_length, simulate_imu
+from nocam.imu.simulate import as_reported, check_length, places_on_skin, simulate_imu
 from nocam.radar.recording import Mounting
 
 if TYPE_CHECKING:
@@ -37,11 +37,12 @@ def write_simulated_imu(
     rate: float | None = None,
     seed: int = 0,
     lead_in: bool = True,
+    skin: np.ndarray | None = None,
 ) -> None:
     """An IMU table of the motion, on the motion's clock.
 
     Unless `calibrated`, the table needs a still start to be tracked. With `lead_in`, the wearer first stands for a
-    second, and takes another to get into the motion's first pose.
+    second, and takes another to get into the motion's first pose. The sensors sit on `skin`, a body model's vertices.
     """
     check_length(motion)
     if Path(path).suffix.lower() != ".csv":
@@ -49,7 +50,8 @@ def write_simulated_imu(
     if lead_in and not calibrated:
         led = chain([standing(motion.skeleton, _STILL_SECONDS, motion.fps), motion])
         motion = replace(led, time=np.round(led.time - led.time[-1] + motion.time[-1], 9))
-    frames = simulate_imu(motion, sites, faults_named(faults), insoles, seed, rate)
+    places = None if skin is None else places_on_skin(motion.skeleton, skin)
+    frames = simulate_imu(motion, sites, faults_named(faults), insoles, seed, rate, places)
     write_imu_table((frames if calibrated else as_reported(frames, seed)).recording(str(path)), path)
 
 

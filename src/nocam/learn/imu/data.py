@@ -13,7 +13,7 @@ from nocam.imu.faults import TYPICAL, Faults, lose, losses
 from nocam.imu.recording import TICK, ImuFrames
 from nocam.imu.simulate import sense
 from nocam.imu.sites import SITE_GROUPS, SITE_JOINTS, SITES
-from nocam.learn.corpus import FPS, Corpus, corpus_credits
+from nocam.learn.corpus import FPS, Corpus, Windows, corpus_credits
 from nocam.learn.recipe import Arrays
 
 STRIDE = round(FPS * TICK)
@@ -36,6 +36,19 @@ def mean_over_ticks(samples: np.ndarray) -> np.ndarray:
     return np.mean([samples[:, phase::STRIDE] for phase in range(STRIDE)], 0)
 
 
+def _sense(
+    windows: Windows, part: np.ndarray, segments: np.ndarray, faults: Faults, rng: np.random.Generator
+) -> ImuFrames:
+    """Simulated sensors on some of the windows. A site that had a real sensor has its samples, and its losses."""
+    time, places = np.arange(segments.shape[1]) / FPS, None if windows.places is None else windows.places[part]
+    sensed = sense(time, segments[part], windows.positions[part], faults, rng, places)
+    if (real := windows.sensors) is None:
+        return sensed
+    worn = real.measured[part].any(1)[:, None, :, None]
+    wxyz = np.where(worn, real.wxyz[part], sensed.wxyz)
+    return replace(sensed, wxyz=wxyz, acceleration=np.where(worn, real.acceleration[part], sensed.acceleration))
+
+
 class ImuData:
     def __init__(self, training: Corpus, validation: Corpus, batch_ticks: int) -> None:
         self.corpus, self.batch_ticks = training, batch_ticks
@@ -56,9 +69,10 @@ class ImuData:
         contacts = foot_contacts(windows.positions, FPS)[:, at_ticks].astype(np.float32)
 
         # Half of the windows have perfect sensors; the rest come in two degrees of fault.
-        kinds = _CLEAN, replace(TYPICAL.scaled(rng.uniform(0.2, 1)), placement=1), TYPICAL.scaled(rng.uniform(1, 2))
+        clean = _CLEAN if windows.places is None else Faults()
+        kinds = clean, replace(TYPICAL.scaled(rng.uniform(0.2, 1)), placement=1), TYPICAL.scaled(rng.uniform(1, 2))
         parts = np.split(np.arange(count), [count // 2, count * 3 // 4])
-        sensed = [sense(time, segments[p], windows.positions[p], f, rng) for p, f in zip(parts, kinds, strict=True)]
+        sensed = [_sense(windows, part, segments, faults, rng) for part, faults in zip(parts, kinds, strict=True)]
         samples = np.concatenate([part.acceleration for part in sensed])[:, : STRIDE * ticks]
         acceleration = mean_over_ticks(samples)
 
