@@ -16,7 +16,7 @@ from nocam.errors import NocamError
 from nocam.files import PathLike
 from nocam.formats.opensim_xml import read_document
 
-MOST_JOINTS = MOST_NUMBERS = 500
+MOST_JOINTS = MOST_NUMBERS = 200
 _MOST_LINKS = 8
 _FAMILIES = "a Lai, LaiUhlrich or Rajagopal model"
 _NEEDED_JOINTS = {"ground_pelvis": "pelvis", "back": "torso"} | dict(
@@ -80,8 +80,12 @@ class _Reader:
         self.coordinates = {
             _name(element): self._coordinate(element) for joint in joints for element in joint.iter("Coordinate")
         }
+        if len(couplers := list(model.iter("CoordinateCouplerConstraint"))) > MOST_JOINTS:
+            raise NocamError(
+                f"{source} has {len(couplers)} couplers, and the limit is {MOST_JOINTS}. Give {_FAMILIES}."
+            )
         self.coupled: dict[str, tuple[str, Function]] = {}
-        for coupler in model.iter("CoordinateCouplerConstraint"):
+        for coupler in couplers:
             leader, follower = (
                 _text(coupler, "independent_coordinate_names"),
                 _text(coupler, "dependent_coordinate_name"),
@@ -91,7 +95,7 @@ class _Reader:
                 self.coupled[follower] = leader, functions.scaled(self._function(coupler), factor)
 
     def joints(self) -> dict[str, Joint]:
-        """Those that lead to the needed bodies must be readable. Others are kept if they are."""
+        """Those on the way from the ground to the family's bodies. What else the user has added is passed over."""
         by_body = {self._frame(joint, "socket_child_frame")[0]: joint for joint in self.elements}
         _need(self.source, "segment", [body for body in _NEEDED_JOINTS.values() if body not in by_body])
         joints: dict[str, Joint] = {}

@@ -13,15 +13,15 @@ import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.body.osim.model import FREEDOMS, GROUND, HEADING, SEGMENTS, Axis, Joint, OsimModel, sided
-from nocam.errors import unknown
+from nocam.errors import NocamError, unknown
 
 if TYPE_CHECKING:
     from jaxtyping import Float
 
 _LIMB_ENDS = ("pelvis", "torso", *sided("calcn", "radius"))
-_LONG_BONES = sided("femur", "tibia", "humerus", "ulna", "radius")
-_TWIST_WEIGHT = 0.25
-"""Where a hinge cannot follow both of its segments, a long bone's direction matters more than its twist."""
+_TWIST_WEIGHTS = dict.fromkeys(sided("femur", "tibia", "humerus", "ulna"), 0.25) | dict.fromkeys(sided("radius"), 0.04)
+"""Where a hinge cannot follow both of its segments, a long bone's direction matters more than its twist.
+A forearm that turns past its range should hardly drag the shoulder along."""
 _BLOCK, _MOST_STEPS = 4096, 12
 _DAMPING, _LONGEST_STEP, _SETTLED = 0.003, 0.5, np.radians(0.1)
 _DELTA = 1e-4
@@ -37,9 +37,11 @@ class Fit:
 
 
 def fit_orientations(model: OsimModel, wxyz: Mapping[str, Float[np.ndarray, "time 4"]]) -> Fit:
-    """The least-squares fit to the ground-frame orientations of any of `SEGMENTS`, in consecutive frames."""
+    """The least-squares fit to the ground-frame orientations of some or all `SEGMENTS`, in consecutive frames."""
     for body in wxyz.keys() - SEGMENTS:
         raise unknown("segment", body, SEGMENTS)
+    if "pelvis" not in wxyz or ("torso" not in wxyz and wxyz.keys() & sided("humerus", "ulna", "radius")):
+        raise NocamError("The fit needs the orientation of the pelvis and, for the arms, that of the torso.")
     targets = {body: np.asarray(values, np.float32) for body, values in wxyz.items()}
     frames = len(next(iter(targets.values())))
     fit, placed = Fit({}, {}), {GROUND: np.tile(rot.IDENTITY, (frames, 1))}
@@ -129,10 +131,9 @@ class _Limb:
         orientations, spins = self.pose(angles)
         blocks = []
         for body, target in targets.items():
-            miss = rot.to_rotvec(rot.multiply(target, rot.inverse(orientations[body])))
-            block = np.concatenate([spins[body], miss[:, None]], 1) @ rot.to_matrix(orientations[body])
-            if body in _LONG_BONES:  # they lie along their own Y
-                block[..., 1] *= _TWIST_WEIGHT**0.5
+            miss = _swing_and_twist(rot.between(orientations[body], target))
+            block = np.concatenate([spins[body] @ rot.to_matrix(orientations[body]), miss[:, None]], 1)
+            block[..., 1] *= _TWIST_WEIGHTS.get(body, 1) ** 0.5  # long bones lie along their own Y
             blocks.append(block)
         stacked = np.concatenate(blocks, -1)
         products = stacked @ np.ascontiguousarray(stacked.swapaxes(1, 2))
@@ -178,6 +179,12 @@ class _Limb:
         """Within half a turn of the middle of the range."""
         middle = np.clip([self.low[columns], self.high[columns]], -np.pi, np.pi).mean(0)
         return angles - _TURN * np.rint((angles - middle) / _TURN)
+
+
+def _swing_and_twist(wxyz: Float[np.ndarray, "frame 4"]) -> Float[np.ndarray, "frame 3"]:
+    """As a rotation vector, but with the twist about Y kept apart, so that a large one does not disturb the rest."""
+    twist = rot.about(rot.Y, rot.heading(wxyz))
+    return rot.to_rotvec(rot.multiply(wxyz, rot.inverse(twist))) + rot.to_rotvec(twist)
 
 
 def _signed(axis: Axis) -> np.ndarray:

@@ -72,7 +72,8 @@ def _travel(motion: Motion, start: np.ndarray, model: OsimModel, angles: Coordin
     hips = start + (motion.positions[:, joints("hip")].mean(1) - start) * scale
     shift = rot.rotate(GROUND_FROM_WORLD, hips) - unmoved[:, :2].mean(1)
     shift[:, 1] = _gap(motion.skeleton, motion.positions) * scale - _model_gap(model, unmoved)
-    return rot.rotate(rot.inverse(model.joints["pelvis"].in_parent.wxyz), shift)
+    origin, *moved = model.segments(dict(zip(TRAVEL, np.eye(4)[1:], strict=True)), ["pelvis"]).position[:, 0]
+    return shift @ np.linalg.pinv(moved - origin)
 
 
 def _gap(skeleton: Skeleton, positions: np.ndarray) -> Float[np.ndarray, " time"]:
