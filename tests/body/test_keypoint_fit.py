@@ -25,7 +25,9 @@ def test_limbs_point_where_noisy_keypoints_do_without_flipping(rng):
     limbs = TO_LIMBS[named("knee", "ankle", "elbow", "wrist") - 1]
     fitted = keypoints(fit_skeleton(noisy, 1.6)[1])
     assert rot.dot(rot.normalise(limbs @ fitted), rot.normalise(limbs @ noisy)).min() > 0.9999
-    assert np.degrees(rot.angle(rot.between(fit_rotations(noisy), fit_rotations(KEYPOINTS))))[:, joints("hip")].max() < 30
+    assert (
+        np.degrees(rot.angle(rot.between(fit_rotations(noisy), fit_rotations(KEYPOINTS))))[:, joints("hip")].max() < 30
+    )
 
 
 def test_collapsed_keypoints_still_give_rotations():

@@ -25,7 +25,9 @@ from nocam.radar.locator import pad
 from nocam.radar.simulate import facing_radar, simulate_radar
 from nocam.runtime.model import load_model
 
-TINY = RadarRecipe(width=32, point_width=16, denoiser_width=8, denoiser_blocks=1, batch_frames=128, window_lengths=(16,))
+TINY = RadarRecipe(
+    width=32, point_width=16, denoiser_width=8, denoiser_blocks=1, batch_frames=128, window_lengths=(16,)
+)
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +67,9 @@ def test_unchanged_windows_are_the_recording(found, rng):
 
 def test_varied_windows_keep_the_points_on_the_body(found, rng):
     batch = Windows(take_apart(found), np.zeros(40, int), 16, Variety(0.5, 1, 1, 1, 0, 1), rng).batch()
-    ranges = np.linalg.norm(batch["points"][:3], axis=0)[..., None] - np.linalg.norm(batch["keypoints"], axis=-1)[:, :, None]
+    ranges = (
+        np.linalg.norm(batch["points"][:3], axis=0)[..., None] - np.linalg.norm(batch["keypoints"], axis=-1)[:, :, None]
+    )
     assert np.median(np.abs(ranges).min(-1)[batch["mask"]]) < 0.04
     heights = stature(batch["keypoints"]).mean(0)
     assert heights.min() < 1.6 and heights.max() > 1.9 and np.allclose(batch["scene"][0, :, 5], heights, atol=0.02)
@@ -113,7 +117,9 @@ def test_the_model_file_computes_what_the_network_does_frame_by_frame(found, tmp
     points, mask, scene, state = given = inputs(network, found)
     for frame, expected in enumerate(network.infer(*given)[0]):
         at = slice(frame, frame + 1)
-        out = model.run(points=points[at].numpy(), mask=mask[at].numpy(), scene=scene[at].numpy(), state=np.asarray(state))
+        out = model.run(
+            points=points[at].numpy(), mask=mask[at].numpy(), scene=scene[at].numpy(), state=np.asarray(state)
+        )
         state = out["next_state"]
         assert np.allclose(out["keypoints"][0], expected, atol=1e-3)
 
@@ -123,7 +129,9 @@ def test_a_tiny_network_learns_and_a_frozen_first_stage_stays(labelled, tmp_path
     data = recipe.data_from([labelled], [labelled])
     first = load_model(train(recipe, [], tmp_path / "first", Budget(150), data=data), "radar")
     relative = labelled.keypoints - labelled.keypoints[:, :1]
-    assert summary([score(labelled, first)])[HEADLINE] < 700 * np.linalg.norm(relative - relative.mean(0), axis=-1).mean()
+    assert (
+        summary([score(labelled, first)])[HEADLINE] < 700 * np.linalg.norm(relative - relative.mean(0), axis=-1).mean()
+    )
 
     head = replace(recipe, conditions=CONDITIONS, frozen=True)
     second = load_model(train(head, [], tmp_path / "second", Budget(3), start_from=first, data=data), "radar")
@@ -170,7 +178,11 @@ def test_incomplete_data_is_refused(own_files, tmp_path, names, message):
 
 @pytest.mark.parametrize(
     ("setting", "message"),
-    [({"conditions": "locl"}, 'Did you mean "local"'), ({"hypotheses": "0"}, "1 or more"), ({"heads": "5"}, "multiple")],
+    [
+        ({"conditions": "locl"}, 'Did you mean "local"'),
+        ({"hypotheses": "0"}, "1 or more"),
+        ({"heads": "5"}, "multiple"),
+    ],
 )
 def test_wrong_settings_are_refused(setting, message):
     with pytest.raises(NocamError, match=message):

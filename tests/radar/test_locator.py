@@ -72,3 +72,13 @@ def test_thins_a_dense_cloud_whatever_its_order_and_drops_broken_points(rng):
     one, other = (follow([first, points], each)[1] for each, points in zip(locators, (dense, dense[::-1]), strict=True))
     assert one.points.shape == (MAX_POINTS, 5) and np.abs(one.points).max() < 10
     assert np.array_equal(one.points, other.points)
+
+
+def test_furniture_within_reach_is_left_out_and_a_waving_hand_is_not(rng):
+    chair = cloud(rng, 0.9, -2.2, 10, 0.05, doppler=0)
+    hands = [np.float32([[-0.7, np.sin(frame / 8), -2, 0, 1]]) for frame in range(14)]
+    seen = follow(
+        np.vstack([cloud(rng, 0, -2), chair + rng.normal(0, 0.01, 5) * [1, 1, 1, 0, 0], hand]) for hand in hands
+    )
+    assert np.count_nonzero(seen[0].points[:, 3] == 0) == 11
+    assert np.array_equal(seen[-1].points[seen[-1].points[:, 3] == 0], hands[-1])

@@ -156,7 +156,7 @@ def test_broken_values_never_reach_the_output(recording, rng):
 
 
 def test_a_single_frame(recording):
-    assert track_radar(of_clouds([recording.frame(15)])).present.tolist() == [True]
+    assert track_radar(of_clouds([recording.frame(9)])).present.tolist() == [True]
 
 
 def test_bad_input_is_refused():

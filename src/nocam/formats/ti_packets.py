@@ -101,6 +101,7 @@ def decode(buffer: bytes, final: bool = True) -> Packets:
     with np.errstate(all="ignore"):
         points = _points(data, cloud, side, count)
     sound = np.abs(points[:, :4]) < MAX_VALUE
+    sound[:, 3] |= np.isnan(points[:, 3]) & np.repeat(cloud.type == COMPRESSED_CARTESIAN, count)
     sound = sound[:, 0] & sound[:, 1] & sound[:, 2] & sound[:, 3] & (points[:, 4] != np.inf)
     if dropped := len(points) - np.count_nonzero(sound):
         points = points[sound]
@@ -210,7 +211,9 @@ def _spherical(_: np.ndarray, point: np.ndarray) -> _Columns:
 
 def _compressed_cartesian(unit: np.ndarray, point: np.ndarray) -> _Columns:
     snr = _from_decibels(point["snr"] * unit["snr"])
-    return *(point["xyz"].T * unit["xyz"]), point["doppler"] * unit["doppler"], snr
+    # Minor motion, such as breathing, is found across frames and sent with a Doppler of 0, as furniture would be.
+    unmeasured = (unit["major"] == 0) & (unit["minor"] > 0) & (point["doppler"] == 0)
+    return *(point["xyz"].T * unit["xyz"]), np.where(unmeasured, np.nan, point["doppler"] * unit["doppler"]), snr
 
 
 def _compressed_spherical(unit: np.ndarray, point: np.ndarray) -> _Columns:
@@ -241,7 +244,7 @@ _LAYOUTS = {
     CARTESIAN: _Layout(np.dtype([]), np.dtype([("xyz", "<f4", 3), ("doppler", "<f4")]), _cartesian),
     SPHERICAL: _Layout(np.dtype([]), np.dtype(_floats("range", "azimuth", "elevation", "doppler")), _spherical),
     COMPRESSED_CARTESIAN: _Layout(
-        np.dtype([*_floats("xyz", "doppler", "snr", "noise"), ("counts", "<u4")]),
+        np.dtype([*_floats("xyz", "doppler", "snr", "noise"), ("major", "<u2"), ("minor", "<u2")]),
         np.dtype([("xyz", "<i2", 3), ("doppler", "<i2"), ("snr", "u1"), ("noise", "u1")]),
         _compressed_cartesian,
     ),

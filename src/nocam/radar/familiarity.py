@@ -27,7 +27,7 @@ TRAITS = (
     Trait("the height of the cloud's middle", " m", 0.3),
     Trait("the cloud's vertical spread", " m", 0.07),
     Trait("the cloud's spread in range", " m", 0.1),
-    Trait("the mean Doppler speed", " m/s", 0.3),
+    Trait("the mean Doppler speed, with 0 for unknown,", " m/s", 0.3),
     Trait("the number of points a frame", "", 10.0),
 )
 _SLACK = np.array([trait.slack for trait in TRAITS])
@@ -61,7 +61,7 @@ class Traits:
         doppler = (np.fmin(np.fmax(np.abs(points[..., 3]), 0), 10) * share).sum(-1)
         now = [np.hypot(x, z), np.degrees(np.abs(np.arctan2(x, -z))), speed, y + radar_height, *spreads, doppler]
         now.append(np.minimum(count, _PLENTY))
-        weight = np.minimum(interval, _SETTLED / 2) * (count > 2)
+        weight = np.minimum(interval, _SETTLED / 2) * (count > 0)
         sums = np.array([*now, np.ones(len(x))]).T * weight[:, None]
         for frame, kept in enumerate(np.exp(-weight / _SECONDS)):
             sums[frame] = self._sums = self._sums * kept + sums[frame]
@@ -88,7 +88,7 @@ class Verdict:
     ) -> Float[np.ndarray, " frame"]:
         """How far the worst trait of each frame is outside its range, in units of its slack."""
         outside = np.fmax(np.maximum(familiar[0] - traits, traits - familiar[1]), 0) / _SLACK
-        self._frames, self._familiar = self._frames + len(traits), familiar
+        self._frames, self._familiar = self._frames + int(np.isfinite(traits[:, 0]).sum()), familiar
         self._counts += (outside >= 1).sum(0)
         self._sums += np.where(outside >= 1, traits, 0).sum(0)
         return np.minimum(outside.max(1), _MOST)
@@ -96,7 +96,7 @@ class Verdict:
     @property
     def notes(self) -> tuple[str, ...]:
         findings = [
-            f"{trait.name} is about {total / count:.3g}{trait.unit} in {count / self._frames:.0%} of the frames "
+            f"{trait.name} is about {total / count:.3g}{trait.unit} in {count / self._frames:.0%} of the time "
             f"(training had {low:.2g} to {high:.2g})"
             for trait, count, total, (low, high) in zip(TRAITS, self._counts, self._sums, self._familiar.T, strict=True)
             if count > _WORTH_SAYING * self._frames

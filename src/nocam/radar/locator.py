@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.radar.axes import USUAL_HEIGHT
+from nocam.radar.furniture import Furniture
 
 if TYPE_CHECKING:
     from jaxtyping import Float
@@ -24,9 +25,9 @@ HOLD_SECONDS = 60.0
 USUAL_SPOT = np.array([0, -2], np.float32)
 """Where the network's window on the floor (X, Z) lies until the person drags it away."""
 _LEASH = 0.45
-_ECHO_HEIGHT, _HEIGHT_SLACK = 1.3, 0.3
+_ECHO_HEIGHT, _HEIGHT_SLACK = 1.3, 0.18
 """The middle of a standing person's cloud lies about this far above the floor, give or take."""
-_REACH, _BODY = 1.3, 0.7
+_REACH, _BODY, _TRUNK = 1.3, 0.7, 0.4
 _NEAREST, _FARTHEST = 0.3, 50.0
 _STILL = 0.02
 _RECENT_SECONDS, _RECENT_POINTS = 1.0, 256
@@ -64,6 +65,7 @@ class Locator:
         self._velocity = (0.0, 0.0)
         self._time = self._heard = -np.inf
         self._weight = 0.0
+        self._furniture = Furniture()
         self._strays: deque[tuple[float, np.ndarray]] = deque()
 
     def step(self, time: float, points: Float[np.ndarray, "point 5"]) -> Sighting | None:
@@ -71,7 +73,8 @@ class Locator:
         distance = np.hypot(np.hypot(points[:, 0], points[:, 2]), points[:, 1])
         valid = (distance > _NEAREST) & (distance < _FARTHEST)  # false for NaN too
         points, distance = points[valid], distance[valid]
-        moving = ~(np.abs(points[:, 3]) < _STILL)
+        still = np.abs(points[:, 3]) < _STILL
+        moving = ~still
 
         if self._centre and time - self._heard > HOLD_SECONDS:
             self._centre = None
@@ -100,7 +103,10 @@ class Locator:
         if silence > _QUIET_SECONDS and (speed > _LEAVING_SPEED or abs(atan2(x, -z)) > _EDGE):
             self._centre = None
             return None
-        near = np.flatnonzero(off < _REACH)
+        near = off < _REACH
+        aside = np.flatnonzero(near & still & (off > _TRUNK))
+        near[aside] = ~self._furniture.among(time, points[aside, :3])
+        near = np.flatnonzero(near)
         if len(near) > MAX_POINTS:
             near = near[np.argsort(distance[near])[np.linspace(0, len(near) - 1, MAX_POINTS).astype(int)]]
         return Sighting(points[near], self._centre, speed, silence, new)
@@ -154,7 +160,8 @@ def drag(anchor: Float[np.ndarray, "*batch 2"], centre: Float[np.ndarray, "*batc
 
 def guess_height(cloud_y: Float[np.ndarray, "*batch"]) -> Float[np.ndarray, "*batch"]:
     """A first value for the radar's height, from how far above the radar the cloud lies. The pose then refines it."""
-    return np.clip(USUAL_HEIGHT, _ECHO_HEIGHT - cloud_y - _HEIGHT_SLACK, _ECHO_HEIGHT - cloud_y + _HEIGHT_SLACK)
+    above_usual = _ECHO_HEIGHT - cloud_y - USUAL_HEIGHT
+    return USUAL_HEIGHT + above_usual * np.clip(np.abs(above_usual) / _HEIGHT_SLACK - 1, 0, 1)
 
 
 def pad(clouds: list[Float[np.ndarray, "_ 5"]], size: int = MAX_POINTS) -> tuple[np.ndarray, np.ndarray]:

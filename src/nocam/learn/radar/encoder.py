@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from nocam.body import keypoints as kp
 from nocam.body.editing import standing
-from nocam.body.keypoint_shape import KEYPOINTS
+from nocam.body.keypoint_shape import KEYPOINTS, MIRRORED
 from nocam.body.skeleton import DEFAULT_HEIGHT, Skeleton
 from nocam.learn.layers import Recurrent, Residual
 
@@ -89,7 +89,7 @@ class Encoder(FirstStage):
     standing: Tensor
 
     def __init__(self, point_width: int, width: int) -> None:
-        super().__init__(point_width, _JOINT_WIDTH, width)
+        super().__init__(point_width, _JOINT_WIDTH, 2 * width)
         self.each_point = nn.Sequential(
             nn.Linear(_POINT_FEATURES, 2 * point_width), nn.SiLU(),
             nn.Linear(2 * point_width, point_width), nn.SiLU(),
@@ -109,6 +109,23 @@ class Encoder(FirstStage):
         self.register_buffer("standing", torch.tensor(upright), persistent=False)
 
     def forward(self, points: Tensor, mask: Tensor, scene: Tensor, hidden: Tensor) -> Coarse:
+        """Outside training, the pose is the mean of two views, each with half of the state: as is, and in a mirror."""
+        if self.training:
+            return self._view(points, mask, scene, hidden.chunk(2, -1)[0])
+        batch = int(hidden.shape[0])
+        reflected = torch.cat([-points[:1], points[1:]])
+        mirrored = torch.cat([-scene[..., :1], scene[..., 1:-1], 1 - scene[..., -1:]], -1)
+        both = self._view(
+            torch.cat([points, reflected], 2), torch.cat([mask, mask], 1), torch.cat([scene, mirrored], 1),
+            torch.cat(hidden.split(self.state_size // 2, -1)),
+        )  # fmt: skip
+        pose = (both.pose[:, :batch] + both.pose[:, batch:, MIRRORED] * points.new_tensor([-1, 1, 1])) / 2
+        return Coarse(
+            both.pelvis[:, :batch], pose, both.spread[:, :batch], both.joints[:, :batch],
+            both.point_features[:, :batch], torch.cat(both.hidden.split(batch), -1),
+        )  # fmt: skip
+
+    def _view(self, points: Tensor, mask: Tensor, scene: Tensor, hidden: Tensor) -> Coarse:
         each, frame = describe(points, mask, scene)
         features = self.each_point(each)
         logits = self.tokens(torch.cat([each.to(features.dtype), features], -1))

@@ -27,7 +27,7 @@ class RadarRecipe(Recipe):
     name: ClassVar[str] = "radar"
     kind: ClassVar[str] = "radar"
 
-    steps: int = 10_000
+    steps: int = 5000
     learning_rate: float = 4e-3
     validate_every: int = 1000
 
@@ -43,7 +43,7 @@ class RadarRecipe(Recipe):
     denoising_steps: int = 2
     hypotheses: int = 1
     """One starts from the coarse pose itself; more start around it, in opposite pairs."""
-    denoiser_from: float = 0.75
+    denoiser_from: float = 0.8
     """The share of the run after which the denoiser trains too. Its losses never reach the first stage."""
     frozen: bool = False
     """Train the denoiser alone, on the first stage of the model that the run starts from."""
@@ -54,11 +54,13 @@ class RadarRecipe(Recipe):
     window_lengths: tuple[int, ...] = (32, 32, 64, 128)
     mirror: float = 0.5
     """The share of windows that are mirrored, and the share that run backward."""
-    vary_body: float = 0.6
+    vary_body: float = 0.7
     """The share replayed on a body of another size and other proportions."""
+    vary_style: float = 0.8
+    """The share in which limbs are held a little differently, and movements are larger or smaller."""
     vary_pace: float = 0.8
     """The share replayed faster or slower; and with a few points lost; and a few centimetres aside."""
-    vary_place: float = 0.2
+    vary_place: float = 0.3
     """The share moved elsewhere in the room."""
     vary_device: float = 0.12
     """The share with each of: another frame rate, far fewer points, clutter, another or no intensity, and so on."""
@@ -95,7 +97,9 @@ class RadarRecipe(Recipe):
         return (training, validation) if validation else split_off(training)
 
     def data_from(self, training: Sequence[Labelled], validation: Sequence[Labelled]) -> RadarData:
-        variety = Variety(self.mirror, self.vary_body, self.vary_pace, self.vary_place, self.vary_device, self.hints)
+        variety = Variety(
+            self.mirror, self.vary_body, self.vary_pace, self.vary_place, self.vary_device, self.hints, self.vary_style
+        )
         credits = [self.credit] if self.credit else []
         return RadarData(training, validation, variety, self.batch_frames, self.window_lengths, credits)
 

@@ -26,6 +26,8 @@ for _group, _names in enumerate([("hip",), ("knee",), ("ankle",), ("shoulder",),
     _GROUPS[named(*_names)] = _group
 _GROWTH = np.array([0.75, 0.75, 1.25, 1.25, 0.75, 1], np.float32)
 """The power of stature that each group grows with: tall people have most of their extra height in the legs."""
+_SWAY = np.array([0.03, 0.02, 0.08, 0.08, 0.05, 0.16], np.float32)
+"""Radians by which people differ in how they hold each group."""
 _FLIP = np.array([-1, 1, 1], np.float32)
 
 
@@ -41,6 +43,7 @@ class Variety:
     device: float = 0.0
     hints: float = 0.0
     """The person's height given; and, apart from that, the radar's withheld."""
+    style: float = 0.0
 
 
 class Windows:
@@ -53,6 +56,7 @@ class Windows:
         self.echoes, self.stretch, self.variety, self.rng = echoes, stretch, variety, rng
         self.height = echoes.height[stretch]
         self._replay(length, start)
+        self._restyle()
         self._reshape()
         self._place()
 
@@ -91,6 +95,21 @@ class Windows:
         earlier = echoes.keypoints[before]
         self.keypoints = earlier + share[..., None, None] * (echoes.keypoints[after] - earlier)
         self.lean = echoes.centre[self.frame] - self.keypoints[:, :, 0]
+
+    def _restyle(self) -> None:
+        """Limbs held a little differently, in larger or smaller movements, from the same place on the floor."""
+        chosen = self._some(self.variety.style)
+        if not chosen.any():
+            return
+        keypoints = self.keypoints[:, chosen]
+        limbs = TO_LIMBS @ keypoints
+        lengths = np.linalg.norm(limbs, axis=-1, keepdims=True)
+        sway = self.rng.standard_normal(limbs.shape[1:], np.float32) * _SWAY[_GROUPS[1:], None]
+        more = self._draw(chosen, -0.3, 0.3, 0)[chosen, None, None]
+        relative = FROM_LIMBS @ (lengths * rot.normalise(limbs + sway * lengths + more * (limbs - limbs.mean(0))))
+        feet = keypoints[:, :, ANKLES].mean(2, keepdims=True)
+        feet += more * (feet - feet.mean(0))
+        self.keypoints[:, chosen] = relative + feet - relative[:, :, ANKLES].mean(2, keepdims=True)
 
     def _reshape(self) -> None:
         """Another stature and other proportions, with the feet where they were."""
