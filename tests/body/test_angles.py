@@ -21,13 +21,15 @@ def anatomical():
 @pytest.mark.parametrize(
     ("joint", "axis", "degrees", "name"),
     [
-        ("pelvis", "y", 30, "pelvis_heading"), ("pelvis", "x", 30, "pelvis_tilt"), ("pelvis", "z", 30, "pelvis_obliquity"),
+        ("pelvis", "y", 30, "pelvis_heading"), ("pelvis", "x", 30, "pelvis_tilt"),
+        ("pelvis", "z", 30, "pelvis_obliquity"),
         ("spine2", "x", 30, "trunk_flexion"), ("spine2", "z", -30, "trunk_bending"), ("head", "y", 30, "neck_rotation"),
         ("left_hip", "x", -30, "left_hip_flexion"), ("right_hip", "x", -30, "right_hip_flexion"),
         ("left_hip", "z", -30, "left_hip_adduction"), ("right_hip", "z", 30, "right_hip_adduction"),
         ("right_hip", "y", 30, "right_hip_rotation"), ("right_knee", "x", 140, "right_knee_flexion"),
         ("left_ankle", "x", -30, "left_ankle_dorsiflexion"), ("left_ankle", "z", -30, "left_ankle_inversion"),
-        ("left_shoulder", "z", 90, "left_shoulder_abduction"), ("right_shoulder", "z", -150, "right_shoulder_abduction"),
+        ("left_shoulder", "z", 90, "left_shoulder_abduction"),
+        ("right_shoulder", "z", -150, "right_shoulder_abduction"),
         ("right_shoulder", "x", -120, "right_shoulder_flexion"), ("left_shoulder", "y", -30, "left_shoulder_rotation"),
         ("left_elbow", "x", -120, "left_elbow_flexion"), ("right_elbow", "y", 30, "right_elbow_rotation"),
     ],

@@ -9,7 +9,7 @@ from nocam.imu.sites import SITES, SIX_SITES
 
 @pytest.fixture(scope="session")
 def tracked(walk):
-    """2 s of walking at 30 Hz with all that a viewer shows. The head's sensor drops out, and later the person leaves."""
+    """2 s of walking at 30 Hz with all that a viewer shows. The head's sensor drops out, then the person leaves."""
     part = walk.cut(slice(180, 301, 2))
     sensors, present = np.tile(np.isin(SITES, SIX_SITES), (len(part), 1)), np.ones(len(part), bool)
     sensors[10:20, SITES.index("head")] = present[40:50] = False

@@ -1,9 +1,13 @@
 """The viewer and the report, in headless Chromium."""
 
 import io
+import re
 import shutil
+import signal
+import subprocess
+import sys
 import time
-from dataclasses import replace
+from http.client import HTTPConnection
 
 import numpy as np
 import psutil
@@ -107,8 +111,32 @@ def test_the_player_plays_loops_and_switches(tracked, walk):
 
 
 def test_a_long_plot_stays_small_and_keeps_its_peaks(walk):
-    stage, frames = Stage(replace(walk, present=None)), range(200_000)
+    stage, frames = Stage(walk), range(200_000)
     angles = np.zeros(len(frames))
     angles[123_457] = 80
     page = plots.angle_plots(stage, frames, [{"trunk_flexion": angles}], ("trunk_flexion",))
     assert len(page) < 20_000 and "80°" in page and ",0.0 " in page
+
+
+def test_a_single_frame_can_be_viewed(tracked, tmp_path):
+    stage = Stage(tracked.cut(slice(1)), reference=tracked)
+    write_report(stage, tmp_path / "one.html")
+    assert "Knee flexion" in (tmp_path / "one.html").read_text("utf-8")
+    with local_server() as server:
+        player = Player(server, [stage])
+        player.advance(3)
+    assert player.frame == 0
+
+
+def test_the_command_serves_until_it_is_interrupted(tracked, tmp_path):
+    tracked.save(tmp_path / "walk.npz")
+    program = "import signal, typer; from nocam.cli.view import view; signal.signal(2, signal.default_int_handler); "
+    command = [sys.executable, "-c", program + "typer.run(view)", tmp_path / "walk.npz", "--no-browser"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            connection = HTTPConnection(re.search(r"127\.0\.0\.1:\d+", process.stderr.readline())[0])
+            connection.request("GET", "/")
+            assert b"<html" in connection.getresponse().read()
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == ("", 0)

@@ -28,7 +28,7 @@ class _Tube:
     blend: float
     """How far to either side of a joint the skin follows both bones."""
     outline: tuple[tuple[str, float, float, float, float], ...]
-    """Ellipses in order along its length: a joint, how far beyond it, half the width, half the depth, shift in depth."""
+    """Ellipses from end to end: a joint, how far beyond it, half the width, half the depth, and a shift in depth."""
 
 
 # fmt: off
@@ -60,10 +60,10 @@ _LIMBS = (
         ("collar", 102, 0, 0, -4),
     )),
     _Tube("xyz", 18, (
-        ("shoulder", -23, 0, 0, 0), ("shoulder", -22, 18, 22, 0), ("shoulder", 8, 34, 37, 0), ("shoulder", 50, 28, 30, 0),
-        ("elbow", -60, 25, 28, 0), ("elbow", 0, 20, 21, 0), ("elbow", 38, 24, 25, 0), ("wrist", -30, 13, 17, 0),
-        ("wrist", 0, 10, 14, 0), ("wrist", 28, 11, 25, 1), ("hand", 14, 8, 25, 0), ("hand", 54, 6, 17, 0),
-        ("hand", 56, 0, 0, 0),
+        ("shoulder", -23, 0, 0, 0), ("shoulder", -22, 18, 22, 0), ("shoulder", 8, 34, 37, 0),
+        ("shoulder", 50, 28, 30, 0), ("elbow", -60, 25, 28, 0), ("elbow", 0, 20, 21, 0), ("elbow", 38, 24, 25, 0),
+        ("wrist", -30, 13, 17, 0), ("wrist", 0, 10, 14, 0), ("wrist", 28, 11, 25, 1), ("hand", 14, 8, 25, 0),
+        ("hand", 54, 6, 17, 0), ("hand", 56, 0, 0, 0),
     )),
     _Tube("xyz", 1, (
         ("wrist", 8, 0, 0, 8), ("wrist", 12, 10, 12, 14), ("wrist", 34, 8, 9, 30), ("wrist", 56, 6, 6, 36),

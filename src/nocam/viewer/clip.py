@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MAX_GIF_SECONDS = 120
 """A GIF's frames are all held in memory."""
 _VIDEO_SIZE, _VIDEO_FPS = (960, 720), 30
-_COLOURS, _PALETTE_SAMPLES = 96, 6
+_COLOURS, _PALETTE_SAMPLES = 64, 6
 
 
 def write_gif(stage: Stage, path: PathLike, size: tuple[int, int] = (480, 400), fps: float = 20) -> None:

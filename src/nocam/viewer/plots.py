@@ -29,8 +29,8 @@ STYLE = """<style>
 .nocam { font: 12px/1.35 system-ui, sans-serif; color: #59637a; padding: 0 12px 8px }
 .nocam h3 { font-size: 12px; font-weight: 600; color: #232a38; margin: 10px 0 5px }
 .nocam .row { display: flex; gap: 6px; align-items: stretch }
-.nocam .scale { flex: 0 0 34px; display: flex; flex-direction: column; justify-content: space-between; text-align: right;
-  font-size: 10px; line-height: 1 }
+.nocam .scale { flex: 0 0 34px; display: flex; flex-direction: column; justify-content: space-between;
+  text-align: right; font-size: 10px; line-height: 1 }
 .nocam .name { flex: 0 0 96px; line-height: 15px; font-size: 11px }
 .nocam .area { flex: 1; position: relative; min-width: 0 }
 .nocam .area::after { content: ""; position: absolute; top: 0; bottom: 0; border-left: 1px solid #232a38;

@@ -38,7 +38,7 @@ def local_server(port: int = 0) -> Iterator[viser.ViserServer]:
 
 
 class Scene:
-    """Replaces whatever the server showed. To follow the person the world moves, which leaves the camera to the user."""
+    """Replaces whatever the server showed. The world moves to follow the person, so the camera is the user's."""
 
     def __init__(self, server: viser.ViserServer, stage: Stage) -> None:
         self.stage, self.follow, scene, motion = stage, True, server.scene, stage.motion
