@@ -90,4 +90,6 @@ def test_cadence_on_a_measured_treadmill_walk_is_the_hips_frequency(unpacked):
     motion = load_mot(unpacked(f"{folder}/S01DE504.mot"), unpacked(f"{folder}/model.osim"))
     hip = motion.coordinates["hip_flexion_r"]
     frequency = np.fft.rfftfreq(1 << 16, 1 / motion.fps)[np.abs(np.fft.rfft(hip - hip.mean(), 1 << 16)).argmax()]
-    assert analyse_gait(motion).cadence == pytest.approx(120 * frequency, rel=0.02)
+    found = analyse_gait(motion)
+    assert found.cadence == pytest.approx(120 * frequency, rel=0.02)
+    assert 0.58 < np.mean([stride.stance for stride in found.strides]) < 0.68

@@ -28,6 +28,7 @@ SHORTEST_GAP = 0.1
 LONGEST_DOUBLE_SUPPORT = 0.8
 """Seconds on both feet. Longer is standing."""
 _SLOWEST_BELT = 0.25
+_ROLLING, _LONGEST_ROLL = 0.3, 0.15  # a share of the planted foot's speed under the pelvis, and seconds
 
 
 class Event(NamedTuple):
@@ -107,7 +108,7 @@ def analyse_gait(motion: Motion) -> Gait:
     """No event lies in a gap or at its edge, and no stride spans a gap or a halt."""
     gaps = np.zeros(len(motion), bool) if motion.present is None else ~motion.present
     if motion.sensors is not None and len(motion) > 1:
-        gaps = gaps | _without_short(~motion.sensors.any(1), SHORTEST_GAP * motion.fps)
+        gaps = gaps | _without_short(np.logical_not(motion.sensors.any(1)), SHORTEST_GAP * motion.fps)
     events, strides = [], []
     for first, end in stretches(~gaps):
         if end - first > 2:
@@ -146,12 +147,31 @@ def _down(motion: Motion) -> Bool[np.ndarray, "side time"]:
         lowest = heights.min(1, keepdims=True)
         belt = _belt(feet, (heights == lowest) & (lowest <= np.median(lowest)), motion.fps)
         planted = foot_contacts(motion.positions - belt * (motion.time - motion.time[0])[:, None, None], motion.fps)
-    return np.array(
+    down = np.array(
         [
-            _without_short(~_without_short(~down, SHORTEST_SWING * motion.fps), SHORTEST_STANCE * motion.fps)
-            for down in planted.reshape(-1, 2, 2).any(-1).T
+            _without_short(~_without_short(~own, SHORTEST_SWING * motion.fps), SHORTEST_STANCE * motion.fps)
+            for own in (planted[:, ::2] | planted[:, 1::2]).T
         ]
     )
+    insoles = motion.contacts is not None and np.isin(motion.contacts, (0, 1)).mean() > 0.9
+    return down if insoles else _with_rolling(motion, down)
+
+
+def _with_rolling(motion: Motion, planted: Bool[np.ndarray, "side time"]) -> Bool[np.ndarray, "side time"]:
+    """A foot bears weight before and after it is still: for as long as it falls behind the pelvis as it does then."""
+    velocity = (
+        np.gradient(motion.positions[:, FOOT_POINTS] - motion.positions[:, :1], axis=0) * (1 - rot.Y) * motion.fps
+    )
+    down = planted.copy()
+    for side, (heel, toe) in enumerate(velocity.swapaxes(0, 1).reshape(2, 2, -1, 3)):
+        for first, end in stretches(planted[side]):
+            most = round(min((end - first) / 4, _LONGEST_ROLL * motion.fps))
+            before, after = heel[max(first - most, 0) : first][::-1], toe[end : end + most]
+            ground = np.median(toe[first:end], axis=0)
+            if np.linalg.norm(ground) > _SLOWEST_BELT:
+                early, late = ((part @ ground > _ROLLING * ground @ ground).cumprod().sum() for part in (before, after))
+                down[side, first - early : end + late] = True
+    return down
 
 
 def _events(motion: Motion, down: Bool[np.ndarray, "side time"]) -> list[Event]:

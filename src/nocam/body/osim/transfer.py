@@ -116,7 +116,7 @@ def to_motion(model: OsimModel, time: Float[np.ndarray, " time"], coordinates: C
     shared = rot.multiply(shared, rot.inverse(_t_pose(model))).astype(np.float32)
     known = dict(zip(_JOINTS, shared.swapaxes(0, 1), strict=True))
     for share, joint in enumerate(joints("spine1", "spine2"), 1):
-        known[joint] = rot.blend(shared[:, 0], shared[:, 1], np.float32(share / 3))
+        known[joint] = rot.blend(shared[:, 0], shared[:, 1], share / 3).astype(np.float32)
     for joint, parent in enumerate(PARENTS[1:], 1):
         known.setdefault(joint, known[parent])
     world = np.stack([known[joint] for joint in range(len(PARENTS))], 1)
