@@ -167,6 +167,13 @@ def test_an_added_t_pose_is_left_out(truth, tmp_path):
     assert_same(read_motion(write_bvh(tmp_path / "a.bvh", rig_of(posed))), truth.cut(slice(1, None)))
 
 
+@pytest.mark.parametrize("frames", [1, 2])
+def test_a_single_pose_is_a_motion(truth, tmp_path, frames):
+    part = truth.cut(slice(60, 60 + frames))
+    motion = read_motion(write_bvh(tmp_path / "a.bvh", rig_of(part)))
+    np.testing.assert_allclose(motion.positions[:, :22], part.positions[:, :22], atol=1e-3)
+
+
 def test_our_own_bvh_comes_back(truth, tmp_path):
     truth.save(tmp_path / "a.bvh")
     motion = read_motion(tmp_path / "a.bvh")

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from nocam.body import rotations as rot
+from nocam.body.editing import resample
 from nocam.body.skeleton import FOLLOWS
 from nocam.formats.motion_inputs import read_clip
 from nocam.imu.models import load_imu_model
@@ -36,6 +37,13 @@ def test_poses_stay_on_disk_and_subjects_split_by_folder(make, walk, steps, tmp_
     assert (training.subjects, validation.subjects, validation.lengths.tolist()) == (["ann"], ["bob"], [120])
     assert isinstance(training.world.base, np.memmap)
     assert split_corpus([tmp_path], ["eve"], 0.5)[1].lengths.tolist() == [145, 24]
+
+
+def test_a_30_hz_motion_keeps_its_accelerations(make, steps, tmp_path):
+    path = make.amass(tmp_path / "a.npz", resample(steps, 30))
+    root = split_corpus([path], [], 0.5)[0].root
+    ours, true = (np.diff(path[:180], 2, 0) for path in (root, steps.positions[:, 0]))
+    assert np.abs(ours - true).mean() < 0.1 * np.abs(true).mean()
 
 
 def test_a_jump_is_a_glitch(steps):

@@ -16,8 +16,9 @@ from nocam.body.skeleton import JOINT_NAMES, PROPORTIONS
 if TYPE_CHECKING:
     from nocam.body.rotations import Quat, Vec
 
-# A guess from the rest pose stands unless the motion contradicts it by more than this.
-_HINGE_DOUBT, _TWIST_DOUBT, _FOOT_DOUBT = np.radians([20, 60, 12]).tolist()
+# A guess at a bone's twist stands unless the motion contradicts it by more than this.
+_HINGE_DOUBT, _TWIST_DOUBT = np.radians([20, 60]).tolist()
+_TIPTOE = np.radians(30)
 _BENT = np.sin(np.radians(20))
 _TOE = rot.normalise(PROPORTIONS[JOINT_NAMES.index("left_foot")])
 
@@ -53,16 +54,15 @@ def t_pose_axes(rig: Rig, joints: JointMap, speeds: np.ndarray) -> tuple[dict[st
                 swung = _aimed(body, along, shown.bone(*ends))
                 guess = rot.mean(rot.between(shown.rotations[:, turns[name]], swung))
                 bone = rot.normalise(rig.seen_from(turns[name], rig.bone(*ends)).mean(0))
-                doubt = _HINGE_DOUBT if stands else 0.0
-                # A forearm may stay twisted for long, so only a T-pose tells for sure. Next best is a straight limb.
-                if name == lower and trusted:
-                    doubt = np.pi if t_pose else _TWIST_DOUBT
-                elif name == lower and rot.rotate(axes[upper], along) @ bone > 0.95:
+                seen, doubt = rig.seen_from(turns[name], normals), 0.0
+                if trusted:  # a forearm may stay twisted for long, so only a true hinge overrules the rest pose
+                    doubt = _HINGE_DOUBT if name == upper and _is_hinge(seen) else np.pi
+                elif name == lower and rot.rotate(axes[upper], along) @ bone > 0.95:  # the limb is straight at rest
                     guess, doubt = axes[upper], _TWIST_DOUBT
                 guess = _aimed(guess, along, bone)
-                axes[name] = _hinged(guess, along, hinge, rig.seen_from(turns[name], normals).sum(0), doubt)
+                axes[name] = _hinged(guess, along, hinge, seen.sum(0), doubt)
                 trusted = t_pose or (stands and axes[name] is guess)
-        axes[side + "ankle"] = _foot(rig, joints, side, axes[side + "knee"], speeds)
+        axes[side + "ankle"] = _foot(rig, joints, side, axes[side + "knee"], speeds, stands)
         for parent, tip in ((side + "elbow", side + "wrist"), (side + "ankle", side + "foot")):
             if tip in turns:  # straight at rest, or else on average
                 usual = rot.mean(rot.between(rig.rotations[:, turns[tip]], rig.rotations[:, turns[parent]]))
@@ -112,6 +112,12 @@ def _aimed(wxyz: Quat, along: Vec, bone: Vec) -> Quat:
     return rot.multiply(rot.shortest_arc(rot.rotate(wxyz, along), bone), wxyz)
 
 
+def _is_hinge(normals: Vec) -> bool:
+    """Whether a limb bends about one axis only, as a solver's one-axis joint does."""
+    lengths = np.linalg.norm(normals, axis=-1)
+    return bool(lengths.max() > 0.5 and np.linalg.norm(normals.sum(0)) > 0.9995 * lengths.sum())
+
+
 def _hinged(guess: Quat, along: Vec, hinge: Vec, normal: Vec, doubt: float) -> Quat:
     """The guess, twisted about its bone so that the limb bends about `hinge`, if it is off by more than `doubt`."""
     seen = rot.rotate(rot.inverse(guess), normal)
@@ -119,16 +125,14 @@ def _hinged(guess: Quat, along: Vec, hinge: Vec, normal: Vec, doubt: float) -> Q
     return rot.multiply(guess, rot.about(along, twist)) if normal.any() and abs(twist) > doubt else guess
 
 
-def _foot(rig: Rig, joints: JointMap, side: str, shank: Quat, speeds: np.ndarray) -> Quat:
-    """As the shank at rest, if the foot then points forwards; and flat whenever it bears the body."""
+def _foot(rig: Rig, joints: JointMap, side: str, shank: Quat, speeds: np.ndarray, stands: bool) -> Quat:
+    """As the shank at rest, if the foot then points forwards. Otherwise, flat when it bears the body."""
     knee, ankle, toe = (joints.at.get(side + name, joints.at[side + "ankle"]) for name in ("knee", "ankle", "foot"))
     sole = rig.seen_from(ankle, rig.bone(ankle, toe)).mean(0)
-    if np.linalg.norm(sole) < 0.03:
+    if np.linalg.norm(sole) < 0.03 or (stands and rot.normalise(sole) @ rot.rotate(shank, _TOE) > 0.85):
         return shank
-    guess = shank
-    if rot.normalise(sole) @ rot.rotate(shank, _TOE) < 0.85:
-        shin = rig.rotations[:, joints.turns[side + "knee"]]
-        guess = _aimed(rot.mean(rot.between(rig.rotations[:, ankle], rot.multiply(shin, shank))), _TOE, sole)
+    shin = rot.multiply(rig.rotations[:, joints.turns[side + "knee"]], shank)
+    guess = _aimed(rot.mean(rot.between(rig.rotations[:, ankle], shin)), _TOE, sole)
     height = rig.positions[:, ankle, 1]
     planted = (speeds[:, [ankle, toe]].max(1) < PLANTED_SPEED) & (height < np.quantile(height, 0.05) + 0.02)
     planted &= rot.normalise(rig.bone(ankle, knee))[:, 1] > 0.9
@@ -136,4 +140,4 @@ def _foot(rig: Rig, joints: JointMap, side: str, shank: Quat, speeds: np.ndarray
         return guess
     up = np.median(rig.seen_from(ankle, rot.Y)[planted], 0)
     flat = _frame(up, np.cross(up, sole))
-    return guess if rot.angle(rot.between(guess, flat)) < _FOOT_DOUBT else flat
+    return flat if rot.angle(rot.between(guess, flat)) < _TIPTOE else guess

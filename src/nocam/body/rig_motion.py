@@ -95,13 +95,15 @@ def _unit(height: float) -> tuple[float, str]:
 def _up(rig: Rig, found: JointMap, leg: float) -> str:
     """The axis along which the body stands, unless it plainly lies on the floor of another."""
     body = rig.positions[:, sorted(set(found.at.values()))] / leg
-    rising = sum(rig.bone(found.at[side + "ankle"], found.at[side + "shoulder"]) for side in ("left_", "right_"))
-    direction = rot.normalise(np.asarray(rising)).mean(0)
+    sides = [(found.at[side + "ankle"], found.at[side + "shoulder"]) for side in ("left_", "right_")]
+    rising = rot.normalise(rig.bone(*sides[0]) + rig.bone(*sides[1])).mean(0)
+    # Some files have the pelvis at the origin and no floor, and someone standing there seems to lie on another.
+    centred = rising[1] > 0.7 and abs(rig.positions[:, found.at["pelvis"], 1].mean()) < 0.3 * leg
 
     def evidence(name: str) -> float:
-        lowest = np.median((body @ _UPS[name]).min(1))
-        rests = name in ("Y", "Z") and -0.06 < lowest < 0.15 and (body @ _UPS[name]).mean() > 0.06
-        return float(direction @ _UPS[name]) + 1.2 * rests + 0.1 * (name == "Y")
+        heights = body @ _UPS[name]
+        rests = np.quantile(np.abs(heights.min(1) - 0.03), 0.8) < 0.15 and heights.mean() > 0.03
+        return float(rising @ _UPS[name]) + 1.2 * (name in ("Y", "Z") and rests and not centred) + 0.1 * (name == "Y")
 
     return max(_UPS, key=evidence)
 

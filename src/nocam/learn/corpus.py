@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 from scipy.ndimage import maximum_filter1d
 
 from nocam.body import rotations as rot
@@ -103,7 +104,7 @@ class Corpus:
     def add(self, clip: Clip) -> None:
         motion, glitches = clip.motion, clip.glitches
         if len(motion) > 1 and not np.isclose(motion.fps, FPS):
-            motion, glitches = resample(motion, FPS), None
+            motion, glitches = _at_corpus_rate(motion), None
         if len(motion) < 2:
             return
         if clip.sensors is not None:
@@ -243,6 +244,16 @@ def _vary_posture(world: np.ndarray, rng: np.random.Generator) -> None:
             carried = np.flatnonzero(Skeleton.from_height().chains[MOVING, joint])
             in_world = rot.multiply(rot.multiply(own, rot.from_rotvec(turn * strength)), rot.inverse(own))
             world[:, :, carried] = rot.multiply(in_world, world.take(carried, 2))
+
+
+def _at_corpus_rate(motion: Motion) -> Motion:
+    """Slower motions go through a spline: straight lines would put all acceleration at their own frames."""
+    even = resample(motion, FPS)
+    if motion.fps > FPS:
+        return even
+    parts = rot.continuous(motion.rotations), motion.positions[:, 0]
+    rotations, root = (CubicSpline(motion.time, part)(even.time).astype(np.float32) for part in parts)
+    return Motion.from_rotations(motion.skeleton, even.time, rot.normalise(rotations), root, present=even.present)
 
 
 def find_glitches(motion: Motion) -> Bool[np.ndarray, " time"]:
