@@ -25,7 +25,7 @@ def write_trc(motion: Motion, path: PathLike) -> None:
         "DataRate": rate, "CameraRate": rate, "NumFrames": frames, "NumMarkers": len(names), "Units": "mm",
         "OrigDataRate": rate, "OrigDataStartFrame": 1, "OrigNumFrames": frames,
     }  # fmt: skip
-    header = [
+    header: list[list[object]] = [
         ["PathFileType", 4, "(X/Y/Z)", "_".join(Path(path).name.split())],
         list(facts),
         list(facts.values()),

@@ -9,12 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from PIL import Image
 
 from nocam.errors import NocamError
 from nocam.files import atomic_write
-from nocam.viewer.picture import Camera
+from nocam.viewer.picture import Camera, gif_palette
 from nocam.viewer.stage import Stage
 
 if TYPE_CHECKING:
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
 MAX_GIF_SECONDS = 120
 """A GIF's frames are all held in memory."""
 _VIDEO_SIZE, _VIDEO_FPS = (960, 720), 30
-_COLOURS, _PALETTE_SAMPLES = 64, 6
 
 
 def write_gif(stage: Stage, path: PathLike, size: tuple[int, int] = (480, 400), fps: float = 20) -> None:
@@ -33,9 +31,7 @@ def write_gif(stage: Stage, path: PathLike, size: tuple[int, int] = (480, 400), 
             "Pick a part with --start and --end, or write an .mp4."
         )
     camera, frames = Camera(stage, size), stage.sampled(fps, stage.seconds)
-    # One palette for all frames, so that nothing flickers.
-    samples = [camera.picture(frame) for frame in frames[:: len(frames) // _PALETTE_SAMPLES + 1]]
-    palette = Image.fromarray(np.concatenate(samples)).quantize(_COLOURS, Image.Quantize.MAXCOVERAGE)
+    palette = gif_palette()
     first, *rest = (camera.picture(frame).quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     with atomic_write(path) as file:
         first.save(file, "GIF", save_all=True, append_images=rest, duration=1000 / fps, loop=0, optimize=False)

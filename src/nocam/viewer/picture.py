@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
@@ -20,10 +20,31 @@ Colour = tuple[int, int, int]
 _SKY, _TILE_COLOUR, _SHADOW = (247, 248, 250), (226, 231, 239), (40, 52, 76)
 _FINE, _COARSE = 2, 2  # bodies are drawn this much larger than the picture, and shadows this much smaller
 _DISTANCE, _AIM, _FOCAL_LENGTH = 2.7, 0.52, 2.05  # in body heights, body heights and picture heights
+_FULL_LIGHT, _SHADOW_DEPTH = 200, 46  # of 255
 _TILE, _FLOOR_RADIUS = 0.5, 4.0
 _LIGHT = rot.normalise(np.array([-0.45, 0.7, 0.55], np.float32))  # in the camera's axes
 _SENSOR_RADIUS, _POINT_RADIUS, _CONTACT_RADIUS = 0.028, 0.017, 0.085
 _CIRCLE = rot.rotate(rot.about(rot.Y, np.linspace(0, 2 * np.pi, 20)), rot.X)
+
+
+def gif_palette() -> Image.Image:
+    """The ramps of colour that a picture is made of. One palette for all frames keeps a GIF from flickering."""
+    shaded = [np.add(floor, np.subtract(_SHADOW, floor) * _SHADOW_DEPTH / 255) for floor in (_SKY, _TILE_COLOUR)]
+    ramps: list[tuple[Any, Any, int]] = [
+        (_SKY, _TILE_COLOUR, 5),
+        (_SKY, shaded[0], 4),
+        (_TILE_COLOUR, shaded[1], 4),
+        (_lit(COLOUR)[60], _lit(COLOUR)[230], 36),
+    ]
+    ramps += [(colour, _SKY, 5) for colour in (COLOUR, SENSOR, LOST, CONTACT, REFERENCE)]
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(np.concatenate([np.linspace(*ramp) for ramp in ramps]).astype(np.uint8).tobytes())
+    return palette
+
+
+def _lit(colour: Colour) -> Float[np.ndarray, "256 3"]:
+    """A colour at each level of light."""
+    return (np.outer(np.arange(256) / _FULL_LIGHT, colour) * 1.05 + 8).clip(0, 255)
 
 
 class Camera:
@@ -94,13 +115,13 @@ class Camera:
         )
         seen = nearest(pixels, nearness, layer.width * layer.height)
         levels = np.zeros(layer.width * layer.height, np.uint8)
-        levels[pixels[seen]] = (shade[seen] * 200).clip(1, 255)
+        levels[pixels[seen]] = (shade[seen] * _FULL_LIGHT).clip(1, 255)
         painted = Image.fromarray(levels.reshape(layer.height, layer.width))
         if box := painted.getbbox():
-            palette = np.column_stack([np.outer(np.arange(256) / 200, colour) * 1.05 + 8, np.full(256, opacity)])
+            palette = np.column_stack([_lit(colour), np.full(256, opacity)])
             mask = painted.crop(box).point([0] + [255] * 255)
             painted = painted.crop(box)
-            painted.putpalette(palette.clip(0, 255).astype(np.uint8).tobytes(), "RGBA")
+            painted.putpalette(palette.astype(np.uint8).tobytes(), "RGBA")
             layer.paste(painted.convert("RGBA"), box, mask)
 
     def _shadow(self, vertices: Float[np.ndarray, "vertex 3"]) -> Image.Image:
@@ -108,7 +129,7 @@ class Camera:
         sun = self._light + 1.2 * rot.Y
         flat = self._project(vertices - np.outer(vertices[:, 1] / sun[1], sun), 1 / _COARSE)
         cover = np.zeros(width * height, np.uint8)
-        cover[rasterise(flat[:, [0, 1, 2, 2]], self.stage.mannequin.faces, width, height)[0]] = 46
+        cover[rasterise(flat[:, [0, 1, 2, 2]], self.stage.mannequin.faces, width, height)[0]] = _SHADOW_DEPTH
         soft = Image.fromarray(cover.reshape(height, width)).filter(ImageFilter.BoxBlur(1))
         return soft.resize(self.size, Image.Resampling.BILINEAR)
 

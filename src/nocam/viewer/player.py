@@ -9,7 +9,7 @@ import webbrowser
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nocam.viewer import plots
 from nocam.viewer.stage import Stage
@@ -60,8 +60,9 @@ class Player:
         gui.add_html(plots.STYLE)
         self._heading = gui.add_html("")
         self.choice = gui.add_dropdown("Motion", list(self._stages), visible=len(stages) > 1)
-        self.playing = gui.add_checkbox("Play", True, hint="The space bar does the same.")
-        self.slider = gui.add_slider("Time (s)", 0.0, 1.0, 0.01, 0.0)
+        # mypy does not see viser's setters for `value`.
+        self.playing: Any = gui.add_checkbox("Play", True, hint="The space bar does the same.")
+        self.slider: Any = gui.add_slider("Time (s)", 0.0, 1.0, 0.01, 0.0)
         self.speed = gui.add_dropdown("Speed", list(_SPEEDS), initial_value="1×")
         self._timeline = gui.add_html("")
         tabs = gui.add_tab_group()
@@ -76,6 +77,9 @@ class Player:
         self._cursor = gui.add_html("")
         self.layers: dict[str, viser.GuiCheckboxHandle] = {}
         self._sought: float | None = None
+        self._place = 0.0  # in frames from the stage's first
+        self._shown: object = None
+        self._page: object = None
 
         @self.slider.on_update
         def _(event: viser.GuiEvent) -> None:
@@ -129,8 +133,7 @@ class Player:
         from nocam.viewer.scene import Scene
 
         self.scene, self._place = Scene(self._server, stage), 0.0
-        self._shown: object = None
-        self._page: object = None
+        self._shown = self._page = None
         self.slider.min, self.slider.max = (
             round(frame / stage.fps, 2) for frame in (stage.frames[0], stage.frames[-1])
         )
