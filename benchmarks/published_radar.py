@@ -3,7 +3,7 @@
     OMP_NUM_THREADS=1 python benchmarks/published_radar.py accuracy MARS_FOLDER RUNS_FOLDER
     OMP_NUM_THREADS=1 python benchmarks/published_radar.py speed
 
-`accuracy` takes about 17 minutes of one core, and goes on where it was stopped. All times are the process's own.
+`accuracy` takes about 8 minutes of one core, and goes on where it was stopped. All times are the process's own.
 """
 
 import argparse
@@ -26,8 +26,8 @@ from nocam.learn.trainer import Budget, train
 from nocam.runtime.model import load_model
 
 SMALL = MmFiRecipe(
-    learning_rate=3e-3, ema=0.99, points=64, stack=3, width=64, layers=2, heads=2, head_width=32, feedforward=128,
-    point_blocks=2, point_width=32, neighbours=8, spatial_stride=4, samples=8, radius=0.3,
+    learning_rate=3e-3, ema=0.99, points=64, stack=2, width=64, layers=2, heads=2, head_width=32, feedforward=128,
+    point_blocks=2, point_width=16, neighbours=8, spatial_stride=4, samples=8, radius=0.3,
     denoiser_width=32, denoiser_blocks=2, dropout=0.0, limb_width=64, history=4,
     poseformer_width=8, poseformer_layers=2,
 )  # fmt: skip
@@ -140,7 +140,7 @@ def main():
     equal, fast = commands.add_parser("accuracy"), commands.add_parser("speed")
     equal.add_argument("data", type=Path, help="holds train.npz, val.npz and test.npz")
     equal.add_argument("runs", type=Path)
-    equal.add_argument("--minutes", type=float, default=2.5, help="of training for each method")
+    equal.add_argument("--minutes", type=float, default=1.0, help="of training for each method")
     equal.add_argument("--score", default="test.npz", help="to compare settings, use val.npz")
     equal.set_defaults(measure=accuracy)
     fast.add_argument("--frames", type=int, default=20)

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from nocam.cli.evaluate import Json, ReportName, check_output, show
 from nocam.cli.options import Seed, say
 from nocam.errors import NocamError
 
@@ -15,7 +16,6 @@ app = typer.Typer(help="Rerun the mmDiff paper on MM-Fi or mmBody.", no_args_is_
 Trained = Annotated[Path, typer.Argument(help="A model of mmdiff-mmfi or mmdiff-mmbody, or its run's folder.")]
 Root = Annotated[Path, typer.Argument(help="The folder of MM-Fi or mmBody.")]
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting; repeat it.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of Markdown.")]
 
 
 @app.command()
@@ -34,13 +34,15 @@ def table(
 
 
 @app.command("eval")
-def evaluate(model: Trained, data: Root, settings: Settings = None, json: Json = False) -> None:
+def evaluate(
+    model: Trained, data: Root, settings: Settings = None, output: ReportName = None, json: Json = False
+) -> None:
     """Score a model on the test recordings of the split that it was trained for."""
     _need("train")
     from nocam.evaluate.mmdiff import evaluate_mmdiff
 
-    report = evaluate_mmdiff(model, data, _changes(settings))
-    print(report.json() if json else report.markdown(), end="")
+    check_output(output, [model])
+    show(evaluate_mmdiff(model, data, _changes(settings)), output, json)
 
 
 @app.command()

@@ -11,7 +11,6 @@ from nocam.errors import NocamError, unknown
 from nocam.evaluate.mmdiff import ALL, MEAN, PROCRUSTES, errors, read_test
 from nocam.evaluate.radar import HEADLINE
 from nocam.evaluate.report import Report, Table
-from nocam.files import atomic_write
 from nocam.formats import mmbody, mmfi
 from nocam.learn.mmdiff.recipe import REFINERS, MmBodyRecipe, MmDiffRecipe, MmFiRecipe
 from nocam.learn.trainer import Budget, train
@@ -127,7 +126,5 @@ def paper_table(
         f"The recipe is {base.name}{f', with {changed}' if changed else ''}."
     )
     report = Report(f"mmDiff: {name}", about, tables)
-    for suffix, text in {"json": report.json(), "md": report.markdown()}.items():
-        with atomic_write(folder / f"{name}.{suffix}") as file:
-            file.write(text.encode())
+    report.save(folder / name)
     return report

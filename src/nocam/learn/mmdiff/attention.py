@@ -19,6 +19,16 @@ def perceptron(*widths: int) -> nn.Sequential:
     return nn.Sequential(*[part for sizes in pairwise(widths) for part in (nn.SiLU(), nn.Linear(*sizes))][1:])
 
 
+def keep_variance(*networks: nn.Module) -> None:
+    """For layers that have batch normalisation in the original. That would take padding for points."""
+    for network in networks:
+        for name, weights in network.named_parameters():
+            if weights.ndim > 1:
+                nn.init.kaiming_normal_(weights)
+            elif "bias" in name:
+                nn.init.zeros_(weights)
+
+
 def zeroed(inputs: int, outputs: int) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
     nn.init.zeros_(layer.weight)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from nocam.learn.mmdiff.attention import perceptron
-from nocam.learn.mmdiff.grouping import FAR, ball_query, compact, farthest_points, nearest, pick
+from nocam.learn.mmdiff.attention import keep_variance, perceptron
+from nocam.learn.mmdiff.grouping import FAR, PER_METRE, ball_query, compact, farthest_points, nearest, pick
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float, Int
@@ -58,6 +58,7 @@ class PointTransformer(nn.Module):
             nn.Sequential(perceptron(before, after, after), nn.LayerNorm(after))
             for before, after in zip([columns, *(3 + each for each in widths[:-1])], widths, strict=True)
         )
+        keep_variance(self.widen)
         self.blocks = nn.ModuleList(PointAttention(each, inner) for each in widths)
 
     def forward(self, clouds: Float[Tensor, "frame age point column"], present: Tensor) -> Tokens:
@@ -65,9 +66,10 @@ class PointTransformer(nn.Module):
         places, features = points[..., :3], points[..., 3:]
         squares, neighbours = nearest(places, places, present, self.neighbours)
         neighbours = torch.where(squares < FAR, neighbours, neighbours[..., :1]).transpose(1, 2)
-        offsets = places.unsqueeze(1) - pick(places, neighbours)
+        scaled = places * PER_METRE
+        offsets = scaled.unsqueeze(1) - pick(scaled, neighbours)
         for widen, block in zip(self.widen, self.blocks, strict=True):
-            features = block(widen(torch.cat([places, features], -1)), neighbours, offsets)
+            features = block(widen(torch.cat([scaled, features], -1)), neighbours, offsets)
         return Tokens(features, places, present)
 
 
@@ -91,7 +93,7 @@ class Point4DConvolution(nn.Module):
                 index, inside = ball_query(places, cloud[..., :3], present[:, other], self.radius, self.samples)
                 ball = self._relative(pick(cloud, index), places, other - age)
                 balls.append(torch.where(inside.unsqueeze(-1), ball, itself))
-            position = self.position(torch.cat([places, torch.full_like(places[..., :1], age)], -1))
+            position = self.position(torch.cat([places * PER_METRE, torch.full_like(places[..., :1], age)], -1))
             tokens.append(Tokens(self.kernel(torch.cat(balls, 2)).amax(2) + position, places, real))
         return Tokens(*(torch.cat(parts, 1) for parts in zip(*tokens, strict=True)))
 

@@ -85,10 +85,12 @@ class StackingStage(FirstStage):
         """Each joint's feature; its offset from standing upright and the logarithm of its error; and the memory."""
 
     def _rows(self, points: Tensor, mask: Tensor) -> Float[Tensor, "time batch point column+1"]:
-        """Exactly `points` rows a cloud, each with a 1 at its end if it is real."""
+        """Exactly `points` rows a cloud, each with a 1 at its end if it is real. Strength counts within a cloud."""
         places, measured = torch.where(mask & (points.abs() < 1e30), points, 0).split([3, self.given.columns - 3])
-        squashed = measured.sign() * (measured.abs() + 1).log()
-        rows = torch.cat([places, squashed, mask.unsqueeze(0).float()]).permute(1, 2, 3, 0)
+        others, strength = (measured.sign() * (measured.abs() + 1).log()).split([self.given.columns - 4, 1])
+        real = mask.unsqueeze(0).float()
+        strength = strength - strength.sum(-1, keepdim=True) / real.sum(-1, keepdim=True).clamp(min=1)
+        rows = torch.cat([places, others, strength * real / 2, real]).permute(1, 2, 3, 0)
         spare = rows.new_zeros(*rows.shape[:2], self.given.points, self.given.columns + 1)
         return torch.cat([rows, spare], 2)[:, :, : self.given.points]
 

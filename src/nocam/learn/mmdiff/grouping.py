@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 FAR = 1e6
 """The squared distance of padding."""
+PER_METRE = 4.0
+"""The scale at which places enter a network, so that a body's spread is about 1."""
 
 
 def pick(rows: Float[Tensor, "frame point width"], index: Int[Tensor, "frame *chosen"]) -> Tensor:

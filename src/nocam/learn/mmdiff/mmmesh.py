@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from nocam.body.keypoint_shape import KEYPOINTS
-from nocam.learn.mmdiff.attention import perceptron, zeroed
+from nocam.learn.mmdiff.attention import keep_variance, perceptron, zeroed
 from nocam.learn.mmdiff.first_stage import Input, StackingStage
-from nocam.learn.mmdiff.grouping import FAR, nearest, pick
+from nocam.learn.mmdiff.grouping import FAR, PER_METRE, nearest, pick
 from nocam.learn.radar.encoder import MASKED
 
 if TYPE_CHECKING:
@@ -50,6 +50,10 @@ class MmMesh(StackingStage):
             nn.Conv1d(_ACROSS**2 * _WIDTH, 96, 3), nn.SiLU(), nn.Conv1d(96, 128, 5), nn.SiLU(),
             nn.Conv1d(128, _WIDTH, 3), nn.Flatten(), nn.LayerNorm(_WIDTH),
         )  # fmt: skip
+        keep_variance(self.each_point, self.whole.each, self.near.each, self.voxels)
+        for lstm in self.whole_memory, self.near_memory:
+            for layer in range(_LAYERS):
+                nn.init.kaiming_normal_(getattr(lstm, f"weight_ih_l{layer}"))
         self.combine = nn.Sequential(nn.Linear(2 * _WIDTH, 2 * _WIDTH), nn.LayerNorm(2 * _WIDTH), nn.SiLU())
         self.decode = zeroed(2 * _WIDTH, 4 * KEYPOINTS)
         grid = torch.tensor([[x, y, z] for y, x, z in product(range(_HEIGHTS), range(_ACROSS), range(_ACROSS))]).float()
@@ -59,8 +63,8 @@ class MmMesh(StackingStage):
         batch = int(memory.shape[0])
         states = memory[:, 1:].reshape(batch, 4, _LAYERS, _WIDTH).permute(1, 2, 0, 3).contiguous().unbind(0)
         points, present = clouds[:, :, 0].flatten(0, 1), present[:, :, 0].flatten(0, 1)
-        places = points[..., :3]
-        features = self.each_point(torch.cat([points, places.norm(dim=-1, keepdim=True)], -1))
+        places = points[..., :3] * PER_METRE
+        features = self.each_point(torch.cat([places, places.norm(dim=-1, keepdim=True), points[..., 3:]], -1))
 
         def remembered(lstm: nn.Module, frames: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, tuple[Tensor, ...]]:
             with torch.autocast(frames.device.type, enabled=False):
@@ -69,7 +73,7 @@ class MmMesh(StackingStage):
         whole, first = remembered(self.whole_memory, self.whole(torch.cat([places, features], -1), present), states[:2])
         x, z = self.locate(whole).float().unsqueeze(2).unbind(-1)
         spot = torch.stack([x, torch.zeros_like(x), z], -1)
-        anchors = self.grid + spot.flatten(0, 1).detach()
+        anchors = (self.grid + spot.flatten(0, 1).detach()) * PER_METRE
         squares, index = nearest(anchors, places, present, _NEIGHBOURS)
         offsets = pick(places, index) - anchors.unsqueeze(2)
         cells = torch.cat([anchors.unsqueeze(2).expand_as(offsets), offsets, pick(features, index)], -1)
