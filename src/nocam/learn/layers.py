@@ -11,9 +11,7 @@ class Residual(nn.Module):
     def __init__(self, width: int, expansion: int = 2) -> None:
         super().__init__()
         inner = width * expansion
-        self.layers = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, inner), nn.SiLU(), nn.Linear(inner, width)
-        )
+        self.layers = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, inner), nn.SiLU(), nn.Linear(inner, width))
 
     def forward(self, features: Tensor) -> Tensor:
         return features + self.layers(features)

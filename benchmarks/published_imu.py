@@ -1,0 +1,159 @@
+"""The `imu` model beside DiffusionPoser and its conditional transformer, on one core. Times are processor time.
+
+    python benchmarks/published_imu.py                  speed at full size: a minute
+    python benchmarks/published_imu.py --train FOLDER   accuracy after equal training: 25 minutes
+
+Training reads mocap/train_*.npz in $NOCAM_DATA, and scoring mocap/test.npz. Models that FOLDER holds are used again.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", CUDA_VISIBLE_DEVICES="")
+
+import numpy as np
+
+import nocam
+from nocam.body.metrics import motion_errors
+from nocam.body.synthetic import stroll
+from nocam.evaluate.report import Report
+from nocam.formats.corpus import read_clips
+from nocam.imu.estimator import PoseEstimator
+from nocam.imu.models import load_imu_model
+from nocam.imu.simulate import simulate_imu
+from nocam.imu.sites import SITES, SIX_SITES
+from nocam.learn.diffusionposer.recipe import ConditionalRecipe, DiffusionPoserRecipe, SmallRecipe
+from nocam.learn.export import export
+from nocam.learn.imu.recipe import ImuRecipe
+from nocam.learn.recipe import Arrays, Data, Recipe
+from nocam.learn.trainer import Budget, train
+
+# Table 8's optimiser is meant for 200,000 steps. These runs have a few thousand, and take that of `imu`.
+SCALED_DOWN = {
+    "width": 192, "layers": 3, "heads": 4, "feedforward": 384, "batch_size": 24, "optimiser": "muon",
+    "learning_rate": 3e-3, "augment": True,
+}  # fmt: skip
+RIVALS = DiffusionPoserRecipe().changed(SCALED_DOWN), ConditionalRecipe().changed(SCALED_DOWN), ImuRecipe()
+SENSOR_SETS = {"Six sensors": SIX_SITES, "Pelvis and shanks": ("pelvis", "left_shank", "right_shank")}
+FIGURES = "GA °", "LA °", "JPE cm", "Jitter", "RE2 m"
+MINUTES, TRIAL_STEPS, WARM_UP_STEPS = 6, 70, 10
+
+
+def parameters(recipe: Recipe) -> float:
+    return sum(weights.numel() for weights in recipe.network().parameters()) / 1e6
+
+
+def frame_time(model: Path | None, steps: int | None, count: int) -> float:
+    """Mean seconds of `ImuTracker.step`, with six sensors at 20 Hz: the network runs in every call."""
+    frames = simulate_imu(stroll(), SIX_SITES, rate=20)
+    tracker = nocam.ImuTracker(calibrated=True, model=model, denoising_steps=steps)
+    samples = [
+        {SITES[site]: (frames.wxyz[row, site], frames.acceleration[row, site]) for site in np.flatnonzero(measured)}
+        for row, measured in enumerate(frames.measured)
+    ]
+    tracker.step(0, samples[0])
+    began = time.process_time()
+    for tick in range(1, count + 1):
+        tracker.step(tick / 20, samples[tick % len(samples)])
+    return (time.process_time() - began) / count
+
+
+def speed() -> Report:
+    runs = {
+        DiffusionPoserRecipe(): ((30, 8), (5, 16)),
+        SmallRecipe(): ((30, 16), (5, 60)),
+        ConditionalRecipe(): ((None, 40),),
+    }
+    shipped = frame_time(None, None, 3000)
+    rows = {"imu, shipped": (parameters(ImuRecipe()), shipped)}
+    with tempfile.TemporaryDirectory() as folder:
+        for recipe, settings in runs.items():
+            model = Path(folder, f"{recipe.name}.onnx")
+            export(recipe.network(), recipe, model, [], {})
+            for steps, count in settings:
+                rows[label(recipe, steps)] = parameters(recipe), frame_time(model, steps, count)
+    table = {
+        name: {"Million parameters": size, "ms a frame": 1e3 * seconds, "Times as long": seconds / shipped}
+        for name, (size, seconds) in rows.items()
+    }
+    return Report("Speed", "`ImuTracker.step`, six sensors at 20 Hz. Only `imu` has trained weights.", {"Model": table})
+
+
+def label(recipe: Recipe, steps: int | None) -> str:
+    return f"{recipe.name}, {steps} steps" if steps else recipe.name
+
+
+class Clocked:
+    """Notes the processor time at the start of each training step."""
+
+    def __init__(self, data: Data) -> None:
+        self.data, self.validation, self.credits, self.starts = data, data.validation, data.credits, []
+
+    def sample(self, rng: np.random.Generator) -> Arrays:
+        self.starts.append(time.process_time())
+        return self.data.sample(rng)
+
+
+def train_for_minutes(recipe: Recipe, paths: list[Path], folder: Path) -> dict[str, float]:
+    """A short trial turns the minutes into steps, so that other work on the machine takes none of them away."""
+    cost = folder / "cost.json"
+    if not cost.exists():
+        recipe, data = replace(recipe, validate_every=10**9), recipe.data(paths)
+        with tempfile.TemporaryDirectory() as scratch:
+            trial, run = Clocked(data), Clocked(data)
+            train(recipe, paths, Path(scratch, "trial"), Budget(TRIAL_STEPS), data=trial)
+            steps = round(60 * MINUTES / np.diff(trial.starts[WARM_UP_STEPS:]).mean())
+            model = train(recipe, paths, Path(scratch, "run"), Budget(steps), data=run)
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / model.name).write_bytes(model.read_bytes())
+        cost.write_text(json.dumps({"Steps": steps, "Minutes": (run.starts[-1] - run.starts[0]) / 60}))
+    return {"Million parameters": parameters(recipe), **json.loads(cost.read_text())}
+
+
+def scores(model: Path, steps: int | None, truths: list[nocam.Motion], sites: tuple[str, ...]) -> dict[str, float]:
+    loaded, rows = load_imu_model(model, steps), []
+    for truth in truths:
+        estimator = PoseEstimator(nocam.Skeleton.from_height(truth.skeleton.height), loaded)
+        rows.append(motion_errors(estimator.track(simulate_imu(truth, sites)), truth))
+    means = {name: float(np.nanmean([row[name] for row in rows])) for name in FIGURES}
+    return {**means, "Worst GA °": max(row["GA °"] for row in rows)}
+
+
+def equal_time(mocap: Path, folder: Path) -> Report:
+    paths = sorted(mocap.glob("train_*.npz"))
+    tables = {"Training": {recipe.name: train_for_minutes(recipe, paths, folder / recipe.name) for recipe in RIVALS}}
+    # With 30 denoising steps, the whole file would take longer to score than the models took to train.
+    motions = [clip.motion for clip in read_clips([mocap / "test.npz"]) if len(clip.motion) >= 2 * clip.motion.fps]
+    truths = [motion.cut(slice(round(8 * motion.fps))) for motion in motions[::3]]
+    for name, sites in SENSOR_SETS.items():
+        tables[name] = {
+            label(recipe, steps): scores(folder / recipe.name, steps, truths, sites)
+            for recipe in RIVALS
+            for steps in ((30, 5) if isinstance(recipe, DiffusionPoserRecipe) else (None,))
+        }
+    about = (
+        f"test.npz: up to 8 s of every third clip, {len(truths)} clips, {sum(len(m) / m.fps for m in truths):.0f} s. "
+        "Unseen people, perfect simulated sensors, cold starts."
+    )
+    return Report("Equal training time", about, tables)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--train", type=Path, metavar="FOLDER")
+    folder, mocap = parser.parse_args().train, Path(os.environ.get("NOCAM_DATA", ""), "mocap")
+    if folder and not (mocap / "test.npz").exists():
+        sys.exit("Set NOCAM_DATA to the folder that holds mocap/train_*.npz and mocap/test.npz.")
+    print((equal_time(mocap, folder) if folder else speed()).markdown())
+
+
+if __name__ == "__main__":
+    main()
