@@ -128,6 +128,13 @@ def test_the_sweep_refuses_what_the_data_can_t_give(steps, tmp_path, cli):
     assert "table 5" in cli("eval", "sweep", tmp_path / "a.npz", "--tables", "4", "--figure", tmp_path / "a.png")[2]
 
 
+def test_a_report_is_not_written_over_a_folder(steps, tmp_path, cli):
+    steps.save(tmp_path / "a.npz")
+    for command in ("imu", "sweep", "radar"):
+        status, _, said = cli("eval", command, tmp_path / "a.npz", "-o", tmp_path)
+        assert status == 2 and "is a folder" in said
+
+
 def test_names_stay_text_in_markdown():
     text = Report("T", "<b>", {"A": {"[x](y)|\nz": {"GA": 1.0}}}).markdown()
     assert r"\<b>" in text and r"| [x\](y)\| z |" in text

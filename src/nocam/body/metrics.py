@@ -68,7 +68,7 @@ def foot_errors(estimate: Motion, truth: Motion) -> dict[str, float]:
     return {
         "Slide": float(ours / theirs) if theirs > 0 else _NAN,
         "Contact F1": float(2 * (guessed & planted).sum() / claimed) if claimed else _NAN,
-        "Sink cm": 100 * max(0.0, -float(estimate.skeleton.lowest(estimate.positions).min())),
+        "Sink cm": round(100 * max(0.0, -float(estimate.skeleton.lowest(estimate.positions).min())), 3),
     }
 
 

@@ -47,7 +47,7 @@ def t_pose_axes(rig: Rig, joints: JointMap, speeds: np.ndarray) -> tuple[dict[st
         ):
             upper, lower, end = (side + name for name in limb)
             bones = {upper: (at[upper], at[lower]), lower: (at[lower], at[end])}
-            normals = np.cross(*(rot.normalise(rig.bone(*ends)) for ends in bones.values()))
+            normals = np.cross(rot.normalise(rig.bone(*bones[upper])), rot.normalise(rig.bone(*bones[lower])))
             normals *= np.linalg.norm(normals, axis=-1, keepdims=True) > _BENT
             trusted = stands
             for name, ends in bones.items():

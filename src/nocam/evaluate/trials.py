@@ -103,7 +103,7 @@ def joined(motions: Sequence[Motion], seconds: float, seed: int) -> Motion:
     rng = np.random.default_rng(seed)
     chosen: list[Motion] = []
     while seconds > 0:
-        chosen.append(motions[rng.integers(len(motions))])
+        chosen.append(motions[int(rng.integers(len(motions)))])
         seconds -= len(chosen[-1]) / chosen[-1].fps
     return chain(chosen)
 

@@ -42,9 +42,7 @@ def read_amc(path: Path, rate: float | None = None) -> tuple[Rig, list[str]]:
         if skeleton.name != "vicon" or skeleton.units.get("length", ("", []))[1] != ["0.45"]:
             raise NocamError(f"{path} does not state its frame rate. Give it with --rate (to simulate: --motion-rate).")
         rate = _CMU_RATE
-        notes.append(
-            f"Read at {rate} Hz, the CMU database's rate. Its catalogue lists a few takes at 60: give --rate 60."
-        )
+        notes.append(f"Read at {rate} Hz, the CMU database's rate. Check its catalogue: a few takes are at 60 Hz.")
     if stray := rows.keys() - skeleton.bones.keys():
         raise NocamError(f'{path} moves "{min(stray)[:40]}", which {asf.name} lacks. Put its own skeleton beside it.')
 

@@ -26,7 +26,7 @@ def read_packed(path: Path) -> Iterator[Clip]:
     check_fps(fps := float(checked(arrays, "fps", path, ())))
     glitches = checked(arrays, "glitch", path, (len(quat),)).astype(bool) if "glitch" in arrays else None
     labels = {"skeleton": np.full(len(offsets), "")} | arrays
-    if any(np.shape(labels.get(key)) != (len(offsets),) for key in ("name", "subject", "skeleton")):
+    if any(np.shape(labels.get(key, [])) != (len(offsets),) for key in ("name", "subject", "skeleton")):
         raise NocamError(
             f"{path}: expected a name and a subject for each clip. See docs/motion-data.md for the layout."
         )

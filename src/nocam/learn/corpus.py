@@ -122,7 +122,7 @@ class Corpus:
             root=motion.positions[:, 0].astype(np.float32),
             clearance=clearance(motion),
             energy=speeds(motion.positions, FPS) ** 2 @ _MASS / 2,
-            planted=foot_contacts(motion.positions, FPS).all(-1),
+            planted=foot_contacts(motion.positions, FPS).min(-1),
             glitches=unusable if motion.present is None else unusable | ~motion.present,
         )
 
