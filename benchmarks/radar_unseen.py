@@ -3,7 +3,7 @@
     OMP_NUM_THREADS=1 python benchmarks/radar_unseen.py MARS_FOLDER RUNS_FOLDER
 
 Trains once without each person and scores that person's frames. Then, on each of those first stages, frozen, it trains
-a new denoiser for each row of the ablation. It takes about 25 minutes of one core, and goes on where it was stopped.
+a new denoiser for each row of the ablation. It takes about 12 minutes of one core, and goes on where it was stopped.
 """
 
 import argparse
@@ -30,34 +30,40 @@ def first_stage(recipe, model, path):
     return load_model(path, "radar")
 
 
+def ablation(recipe, whole, paths, folder, steps):
+    """A model for each row, all on the first stage of `whole`."""
+    models = {"coarse": first_stage(recipe, whole, folder / "coarse.onnx")}
+    recipe = replace(recipe, frozen=True, batch_frames=384, window_lengths=(32,))
+    data = recipe.data(paths)
+    for count, row in enumerate(ROWS, 1):
+        head = replace(recipe, conditions=CONDITIONS[:count])
+        models[row] = train(head, paths, folder / row, Budget(steps), start_from=models["coarse"], data=data)
+    return models
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="holds train.npz, val.npz and test.npz")
     parser.add_argument("runs", type=Path)
-    parser.add_argument("--steps", type=int, default=4000)
-    parser.add_argument("--denoiser-steps", type=int, default=500, help="for each ablation row; 0 leaves them out")
-    parser.add_argument("--score", default="test.npz", help="to compare settings, use train.npz")
+    parser.add_argument("--steps", type=int, default=1500)
+    parser.add_argument("--denoiser-steps", type=int, default=200, help="for each ablation row; 0 leaves them out")
+    parser.add_argument("--score", default="test.npz", help="to compare settings, use val.npz")
     options = parser.parse_args()
-    paths, scored = (
-        [options.data / "train.npz", options.data / "val.npz"],
-        read_radar_dataset(options.data / options.score),
-    )
+    paths = [options.data / "train.npz", options.data / "val.npz"]
+    scored = read_radar_dataset(options.data / options.score)
 
     scores = {}
     for subject in sorted({one.subject for one in scored}):
         recipe, folder = RadarRecipe(leave_out=subject), options.runs / f"without-{subject}"
-        whole = load_model(train(recipe, paths, folder / "whole", Budget(options.steps)), "radar")
-        models = {"the recipe": whole, "coarse": first_stage(recipe, whole, folder / "coarse.onnx")}
-        for count, row in enumerate(ROWS if options.denoiser_steps else (), 1):
-            head = replace(recipe, conditions=CONDITIONS[:count], frozen=True, batch_frames=512, window_lengths=(32,))
-            models[row] = train(head, paths, folder / row, Budget(options.denoiser_steps), start_from=models["coarse"])
-        theirs = [one for one in scored if one.subject == subject]
+        models = {"the recipe": load_model(train(recipe, paths, folder / "whole", Budget(options.steps)), "radar")}
+        if options.denoiser_steps:
+            models |= ablation(recipe, models["the recipe"], paths, folder, options.denoiser_steps)
         for row, model in models.items():
-            scores.setdefault(row, []).extend(score(one, model) for one in theirs)
+            scores.setdefault(row, []).extend(score(one, model) for one in scored if one.subject == subject)
 
     headline = report(scores["the recipe"], f"{options.score}: each person by a model trained without them.")
-    ablation = {row: summary(found) for row, found in scores.items()}
-    print(Report("Unseen people", headline.about, {**headline.tables, "Ablation": ablation}).markdown())
+    rows = {row: summary(found) for row, found in scores.items()}
+    print(Report("Unseen people", headline.about, {**headline.tables, "Ablation": rows}).markdown())
 
 
 if __name__ == "__main__":

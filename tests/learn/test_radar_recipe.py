@@ -152,17 +152,18 @@ def own_files(tmp_path_factory):
     table = np.column_stack([truth.time + 100, places.reshape(len(truth), -1)])
     np.savetxt(folder / "labels.csv", table, "%.4f", ",", header=header, comments="")
     replace(truth, time=truth.time + 100).save(folder / "labels.npz")
+    truth.save(folder / "labels.bvh")
     return folder
 
 
-@pytest.mark.parametrize(("labels", "shipped"), [("labels.csv", True), ("labels.npz", False)])
+@pytest.mark.parametrize(("labels", "shipped"), [("labels.csv", True), ("labels.npz", False), ("labels.bvh", False)])
 def test_training_on_a_capture_and_labels(own_files, tmp_path, labels, shipped):
     said, start = [], load_model(None, "radar") if shipped else None
     recipe = RadarRecipe(batch_frames=128, window_lengths=(16,)) if shipped else TINY
     paths = [own_files / labels, own_files / "capture.csv"]
     model = train_on_own_data(recipe, paths, tmp_path, Budget(40 if shipped else 2), 0, start, say=said.append)
     text = "\n".join(said)
-    assert abs(float(re.search(r"clock offset (\S+) s", text)[1]) + 100) < 0.15
+    assert abs(float(re.search(r"clock offset (\S+) s", text)[1]) + (0 if "bvh" in labels else 100)) < 0.15
     before, after = map(int, re.findall(r"withheld frames: (\d+) mm", text))
     assert not shipped or after < 0.7 * before
     assert load_model(model, "radar").description["credits"] == (start.description["credits"] if shipped else [])

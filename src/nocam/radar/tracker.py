@@ -183,8 +183,9 @@ def _resampled(found: Estimates, time: np.ndarray, even: np.ndarray, skeleton: S
 
 def _notes(recording: RadarRecording, estimator: Estimator, found: Estimates, height: float | None) -> list[str]:
     if not found.present.any():
-        still = len(recording.points) and not recording.points[:, 3].any()
-        reason = "every point has a Doppler speed of 0" if still else "no cluster of points moves as a body does"
+        reason = "no cluster of points moves as a body does"
+        if not recording.points[:, 3].any():
+            reason = "every point has a Doppler speed of 0" if len(recording.points) else "it holds no points"
         return [f"{recording.source}: nobody was found, since {reason}."]
     notes = list(estimator.verdict.notes)
     if estimator.mounting.height is None:

@@ -14,7 +14,8 @@ from nocam.errors import NocamError
 from nocam.evaluate.radar import HEADLINE, score, summary
 from nocam.files import PathLike
 from nocam.formats import keypoint_table
-from nocam.formats.npz import load_arrays, load_motion
+from nocam.formats.motion_inputs import SUFFIXES, read_motion
+from nocam.formats.npz import load_arrays
 from nocam.formats.radar_dataset import is_radar_dataset
 from nocam.formats.recordings import read_recording
 from nocam.formats.table import HEAD_BYTES
@@ -114,9 +115,9 @@ def _labels(path: Path) -> Labels | None:
         if missing := [name for name, seen in zip(KEYPOINT_NAMES, known.any(0), strict=True) if not seen]:
             raise NocamError(f"{path} has no values for {', '.join(missing)}. Training needs all 17 keypoints.")
         return Labels(str(path), time[known.all(1)], places[known.all(1)])
-    if path.suffix.lower() != ".npz":
+    if path.suffix.lower() not in SUFFIXES:
         return None
-    motion = load_motion(path)
+    motion = read_motion(path)
     places = keypoints(motion.positions) if motion.keypoints is None else motion.keypoints
     present = slice(None) if motion.present is None else motion.present.astype(bool)
     return Labels(str(path), motion.time[present], places[present])
