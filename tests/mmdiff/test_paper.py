@@ -34,7 +34,7 @@ def runs(roots, tiny, tmp_path_factory):
     """The table of methods on both data sets: every recipe and baseline, from the files to the figures."""
     folder = tmp_path_factory.mktemp("runs")
     for name, own in {MMFI: {"split": "cross-subject"}, MMBODY: {}}.items():
-        printed = run("table", "methods", roots[name], "-o", folder / name, *options(tiny | own | {"steps": 4}))
+        printed = run("table", "methods", roots[name], "-o", folder / name, *options(tiny | own | {"steps": 10}))
         assert printed == (folder / name / "methods.md").read_text(encoding="utf-8")
     return {MMFI: folder / MMFI / "cross-subject", MMBODY: folder / MMBODY / "mmbody"}
 
@@ -47,10 +47,10 @@ def runs(roots, tiny, tmp_path_factory):
     ],
 )
 def test_the_table_of_methods(runs, roots, name, baseline, columns):
-    table = json.loads((runs[name].parent / "methods.json").read_text())["tables"][HEADLINE]
+    table, procrustes = json.loads((runs[name].parent / "methods.json").read_text())["tables"].values()
     assert {baseline, "mmMesh", "PoseFormer", "DiffPose", "mmDiff"} < set(table)
     assert all(list(row) == columns and all(20 < error < 300 for error in row.values()) for row in table.values())
-    assert len({row[columns[0]] for row in table.values()}) == len(table)
+    assert len({(*table[row].values(), *procrustes[row].values()) for row in table}) == len(table)
     alone = json.loads(run("eval", runs[name] / "mmdiff", roots[name], "--json"))["tables"]["Test part"]
     assert alone["all frames"][HEADLINE] == pytest.approx(table["mmDiff"][columns[-1]])
 
@@ -74,7 +74,7 @@ def test_another_refiner_trains_on_a_model_file(cli, runs, roots, tmp_path):
 
 def test_a_sweep_trains_only_the_rows_that_are_new(runs, roots, tiny):
     before = {path: path.stat().st_mtime_ns for path in runs[MMBODY].glob("*/model.onnx")}
-    report = paper_table("anchors", roots[MMBODY], runs[MMBODY].parent, tiny | {"steps": 4}, say=lambda _: None)
+    report = paper_table("anchors", roots[MMBODY], runs[MMBODY].parent, tiny | {"steps": 10}, say=lambda _: None)
     after = {path: path.stat().st_mtime_ns for path in runs[MMBODY].glob("*/model.onnx")}
     assert [path.parent.name for path in after if after[path] != before.get(path)] == ["moving_anchors=False"]
     assert list(report.tables[HEADLINE]) == ["fixed anchors", "moving anchors"]

@@ -67,12 +67,13 @@ def _attention_on_points(inside: Inside) -> Figure:
     figure, grid = _figure("Each joint's attention over the points, in the last layer", 3, 6, (13, 8))
     weights = inside.attention[-1, :, KEYPOINTS:]
     weights = weights / weights.max(1, keepdims=True).clip(1e-12)
+    reach = max(1, 1.05 * np.abs(inside.tokens[:, :2] / [1, 1.2]).max())
     for joint, axes in enumerate(grid.flat[:KEYPOINTS]):
         order = weights[joint].argsort()
         dots = axes.scatter(*inside.tokens[order, :2].T, s=14, c=weights[joint, order], cmap="YlOrRd", vmin=0, vmax=1)
         _body(axes, inside.poses[-1], "grey", linewidths=1)
         axes.scatter(*inside.poses[-1, joint, :2], s=70, facecolors="none", edgecolors="blue")
-        axes.set_title(_LABELS[joint])
+        axes.set(title=_LABELS[joint], xlim=(-reach, reach), ylim=(-1.2 * reach, 1.2 * reach))
     grid.flat[-1].axis("off")
     figure.colorbar(dots, cax=grid.flat[-1].inset_axes((0.3, 0, 0.1, 1)), label="Share of the joint's largest weight")
     return figure
