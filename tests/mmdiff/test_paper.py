@@ -80,6 +80,16 @@ def test_a_sweep_trains_only_the_rows_that_are_new(runs, roots, tiny):
     assert list(report.tables[HEADLINE]) == ["fixed anchors", "moving anchors"]
 
 
+def test_mmfi_tables_have_a_column_and_runs_for_each_split(write_mmfi, tiny, tmp_path, monkeypatch):
+    root = write_mmfi(tmp_path, ["E01/S01/A02", "E01/S02/A02", "E01/S05/A02", "E04/S31/A02"])
+    monkeypatch.setitem(TABLES, "one", lambda _: {"first stage": {"method": "coarse"}})
+    report = paper_table("one", root, tmp_path / "runs", tiny | {"steps": 1}, say=lambda _: None)
+    assert list(report.tables[HEADLINE]["first stage"]) == ["random", "cross-subject", "cross-environment"]
+    for split, person in {"random": "S01", "cross-subject": "S05", "cross-environment": "S31"}.items():
+        table = mmdiff.evaluate_mmdiff(tmp_path / "runs" / split / "method=coarse", root).tables["Test part"]
+        assert table[person][HEADLINE] == report.tables[HEADLINE]["first stage"][split]
+
+
 @pytest.mark.parametrize("table", ["steps", "betas", "limb-weight", "history"])
 def test_each_row_of_a_sweep_has_another_loss_and_one_is_the_recipe(roots, tiny, table):
     full, small = RECIPES[MMBODY], RECIPES[MMBODY].changed(tiny)

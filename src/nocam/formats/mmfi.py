@@ -140,7 +140,7 @@ def _cloud(path: Path) -> Float[np.ndarray, "point 5"]:
 
 def _columns(frames: Sequence[Frame], root: Path, check: bool) -> list[int]:
     """The order that puts Doppler, the column that takes negative values, before intensity."""
-    fourth, fifth = (np.concatenate([frame.cloud[:, 3:] for frame in frames]) < 0).any(0)
+    fourth, fifth = np.concatenate([frame.cloud[:, 3:] for frame in frames]).min(0) < 0
     if check and fourth == fifth:
         raise NocamError(
             f"{root}: {'both' if fourth else 'neither'} of the points' last two columns go below zero, so Doppler "

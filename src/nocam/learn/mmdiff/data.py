@@ -98,7 +98,7 @@ class TakeData:
     def _batch(self, pieces: Sequence[tuple[Take, int]], length: int) -> Arrays:
         windows = [arrays(self._window(take, first, length), self.given) for take, first in pieces]
         batch = {name: np.stack([window[name] for window in windows], 1) for name in windows[0]}
-        return batch | {"points": np.moveaxis(batch["points"], -1, 0), "scored": batch["mask"].any(-1)}
+        return batch | {"points": np.moveaxis(batch["points"], -1, 0), "scored": batch["mask"].sum(-1) > 0}
 
     def _window(self, take: Take, first: int, length: int) -> list[Frame]:
         """With the `stack` frames before it. Beyond the recording's ends are frames without points."""

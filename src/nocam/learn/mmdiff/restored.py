@@ -84,12 +84,10 @@ class Watcher:
         self.coarse: list[Float[np.ndarray, "frame 17 3"]] = []
         """The first stage's poses in each call so far."""
         self._seen: dict[str, list[Any]] = {}
-        for name, modules in {
-            "tokens": [first.tokens], "refiner": [diffusion], "steps": [diffusion.denoiser],
-            "attention": [layer.weights for layer in first.transformer.attention],
-        }.items():  # fmt: skip
-            for module in modules:
-                module.register_forward_hook(lambda _, *seen, name=name: self._seen.setdefault(name, []).append(seen))
+        watched = [("tokens", first.tokens), ("refiner", diffusion), ("steps", diffusion.denoiser)]
+        watched += [("attention", part) for part in first.transformer.modules() if isinstance(part, torch.nn.Softmax)]
+        for name, module in watched:
+            module.register_forward_hook(lambda _, *seen, name=name: self._seen.setdefault(name, []).append(seen))
 
     def run(self, **inputs: np.ndarray) -> Arrays:
         self._seen.clear()
