@@ -22,6 +22,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", CUDA_VISIBLE_DE
 import numpy as np
 
 import nocam
+from nocam.body.editing import chain
 from nocam.body.metrics import motion_errors
 from nocam.body.synthetic import stroll
 from nocam.evaluate.report import Report
@@ -66,25 +67,42 @@ def frame_time(model: Path | None, steps: int | None, count: int) -> float:
     return (time.process_time() - began) / count
 
 
+def shipped_times() -> dict[str, float]:
+    """Seconds a 20 Hz frame. For the transformers the three would be alike, as the network is nearly all the work."""
+    frames, model = simulate_imu(chain([stroll()] * 10), SIX_SITES, rate=20), load_imu_model(None)
+    recording, state, height = frames.recording("walk"), model.initial(), np.array([1.75], np.float32)
+    ticks = [frames.cut(slice(row, row + 1)) for row in range(len(frames.time))]
+    began = time.process_time()
+    for tick in ticks:
+        sensors = {"wxyz": tick.wxyz, "acceleration": tick.acceleration, "insoles": tick.insoles}
+        state = model.run(**sensors, height=height, state=state)["next_state"]
+    between = time.process_time()
+    nocam.track(recording, calibrated=True)
+    ended = time.process_time()
+    return {
+        "imu": frame_time(None, None, len(ticks)),
+        "imu, the network alone": (between - began) / len(ticks),
+        "imu, a whole recording": (ended - between) / len(ticks),
+    }
+
+
 def speed() -> Report:
     runs = {
         DiffusionPoserRecipe(): ((30, 8), (5, 16)),
         SmallRecipe(): ((30, 16), (5, 60)),
         ConditionalRecipe(): ((None, 40),),
     }
-    shipped = frame_time(None, None, 3000)
-    rows = {"imu, shipped": (parameters(ImuRecipe()), shipped)}
+    times = {}
     with tempfile.TemporaryDirectory() as folder:
         for recipe, settings in runs.items():
             model = Path(folder, f"{recipe.name}.onnx")
             export(recipe.network(), recipe, model, [], {})
-            for steps, count in settings:
-                rows[label(recipe, steps)] = parameters(recipe), frame_time(model, steps, count)
-    table = {
-        name: {"Million parameters": size, "ms a frame": 1e3 * seconds, "Times as long": seconds / shipped}
-        for name, (size, seconds) in rows.items()
-    }
-    return Report("Speed", "`ImuTracker.step`, six sensors at 20 Hz. Only `imu` has trained weights.", {"Model": table})
+            times |= {label(recipe, steps): frame_time(model, steps, count) for steps, count in settings}
+    times |= shipped_times()
+    published = times["diffusionposer, 30 steps"]
+    table = {name: {"ms a frame": 1e3 * taken, "Times faster": published / taken} for name, taken in times.items()}
+    about = "Six sensors at 20 Hz, through `ImuTracker.step` unless stated. Only `imu` has trained weights."
+    return Report("Speed", about, {"Model": table})
 
 
 def label(recipe: Recipe, steps: int | None) -> str:
@@ -127,12 +145,16 @@ def scores(model: Path, steps: int | None, truths: list[nocam.Motion], sites: tu
     return {**means, "Worst GA °": max(row["GA °"] for row in rows)}
 
 
+def scored_clips(mocap: Path) -> list[nocam.Motion]:
+    """With 30 denoising steps, the whole file would take longer to score than the prior took to train."""
+    motions = [clip.motion for clip in read_clips([mocap / "test.npz"]) if len(clip.motion) >= 2 * clip.motion.fps]
+    return [motion.cut(slice(round(8 * motion.fps))) for motion in motions[::3]]
+
+
 def equal_time(mocap: Path, folder: Path) -> Report:
     paths = sorted(mocap.glob("train_*.npz"))
     tables = {"Training": {recipe.name: train_for_minutes(recipe, paths, folder / recipe.name) for recipe in RIVALS}}
-    # With 30 denoising steps, the whole file would take longer to score than the models took to train.
-    motions = [clip.motion for clip in read_clips([mocap / "test.npz"]) if len(clip.motion) >= 2 * clip.motion.fps]
-    truths = [motion.cut(slice(round(8 * motion.fps))) for motion in motions[::3]]
+    truths = scored_clips(mocap)
     for name, sites in SENSOR_SETS.items():
         tables[name] = {
             label(recipe, steps): scores(folder / recipe.name, steps, truths, sites)
