@@ -8,18 +8,22 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli import convert, demo, evaluate, sample, simulate, track, train
+from nocam.cli import biomech, convert, demo, evaluate, mmdiff, sample, simulate, track, train, view
 from nocam.cli.options import say
 from nocam.errors import NocamError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
 app.command()(track.track)
+app.command()(view.view)
 app.command()(convert.convert)
+app.command()(biomech.gait)
+app.command()(biomech.muscles)
 app.add_typer(simulate.app, name="simulate")
 app.command()(train.train)
 app.command()(sample.sample)
 app.add_typer(evaluate.app, name="eval")
+app.add_typer(mmdiff.app, name="mmdiff")
 
 
 def _print_version(asked: bool) -> None:

@@ -31,6 +31,8 @@ SIX_SITES = ("pelvis", "head", "left_wrist", "right_wrist", "left_shank", "right
 """The set that the literature uses most."""
 SITE_GROUPS = np.array([[*_TRUNK, *_LIMBS].index(re.sub("^(left|right)_", "", site)) for site in SITES])
 """Sites that mirror each other share a number."""
+MIRRORED = np.lexsort((-np.arange(len(SITES)), SITE_GROUPS))
+"""Each site's twin on the other side, or itself."""
 
 _INDEX = {site: index for index, site in enumerate(SITES)}
 _OTHER_NAMES = {

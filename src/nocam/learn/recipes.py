@@ -9,6 +9,7 @@ from typing import Any
 from nocam.errors import unknown
 from nocam.learn.diffusionposer import recipe as diffusionposer
 from nocam.learn.imu.facing import FacingRecipe
+from nocam.learn.imu.mounting import MountingRecipe
 from nocam.learn.imu.recipe import ImuRecipe
 from nocam.learn.mmdiff import recipe as mmdiff
 from nocam.learn.radar.recipe import RadarRecipe
@@ -17,7 +18,7 @@ from nocam.runtime.model import Model, load_model
 
 RECIPES: dict[str, Recipe] = {
     recipe.name: recipe
-    for recipe in (ImuRecipe(), FacingRecipe(), RadarRecipe(), *diffusionposer.RECIPES, *mmdiff.RECIPES)
+    for recipe in (ImuRecipe(), FacingRecipe(), MountingRecipe(), RadarRecipe(), *diffusionposer.RECIPES, *mmdiff.RECIPES)
 }
 
 

@@ -64,6 +64,19 @@ class FacingData:
         }
 
 
+def own_vectors(
+    wxyz: Float[Tensor, "window tick 4"], acceleration: Float[Tensor, "window tick 3"]
+) -> tuple[Float[Tensor, "window 3 3 tick"], Float[Tensor, "window 2 tick"], Float[Tensor, "window 3 3 tick"]]:
+    """Up, spin and acceleration in the sensor's own axes, so at any heading; what was known; and those axes."""
+    with torch.autocast(wxyz.device.type, enabled=False):
+        (wxyz, seen), (acceleration, felt) = known(wxyz), known(acceleration.transpose(1, 2))
+        axes = geo.from_quaternions(wxyz[:, None])[:, 0]
+        spin = geo.turn_between(torch.cat([axes[..., :1], axes[..., :-1]], -1), axes) / TICK
+        spin, acceleration = (geo.in_own_axes(axes, vectors) for vectors in (spin, acceleration))
+        vectors = torch.stack([axes[:, 1] * 3, *(v / geo.length(v, 1).sqrt() for v in (spin, acceleration / 2))], 1)
+    return vectors, torch.cat([seen.transpose(1, 2)[:, :1], felt[:, :1]], 1), axes
+
+
 class FacingNetwork(Network):
     """Gives a von Mises distribution as one vector: it points at (cos, sin) of the facing, as long as it is sure."""
 
@@ -80,28 +93,19 @@ class FacingNetwork(Network):
         views = rot.to_matrix(rot.about(rot.Y, np.arange(_VIEWS) * 2 * np.pi / _VIEWS))
         self.register_buffer("views", torch.tensor(views, dtype=torch.float32), persistent=False)
 
-    def _vectors(self, wxyz: Tensor, acceleration: Tensor) -> tuple[Float[Tensor, "window 3 3 tick"], Tensor]:
-        """Up, spin and acceleration in the axes that the sensor's world had while standing, and what was known."""
-        with torch.autocast(wxyz.device.type, enabled=False):
-            (wxyz, seen), (acceleration, felt) = known(wxyz), known(acceleration.transpose(1, 2))
-            axes = geo.from_quaternions(wxyz[:, None])[:, 0]
-            spin = geo.turn_between(torch.cat([axes[..., :1], axes[..., :-1]], -1), axes) / TICK
-            spin, acceleration = (geo.in_own_axes(axes, vectors) for vectors in (spin, acceleration))
-            vectors = torch.stack([axes[:, 1] * 3, *(v / geo.length(v, 1).sqrt() for v in (spin, acceleration / 2))], 1)
-        return vectors, torch.cat([seen.transpose(1, 2)[:, :1], felt[:, :1]], 1)
-
     def _evidence(self, vectors: Tensor, flags: Tensor, role: Int[Tensor, " window"]) -> Float[Tensor, "window 2"]:
         hidden = self.first(torch.cat([vectors.flatten(1, 2), flags], 1)) + self.role(role)[..., None] * 0.3
         return self.output(self.convolutions(hidden).mean(-1)).float() * 10
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        evidence = self._evidence(*self._vectors(batch["wxyz"], batch["acceleration"]), batch["role"])
+        vectors, flags, _ = own_vectors(batch["wxyz"], batch["acceleration"])
+        evidence = self._evidence(vectors, flags, batch["role"])
         return {"surprise": _surprise(evidence, batch["facing"]).mean()}
 
     def infer(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         """The mean over a few turned views, so that no facing is favoured."""
         wxyz, acceleration, role = inputs
-        vectors, flags = self._vectors(wxyz, acceleration)
+        vectors, flags, _ = own_vectors(wxyz, acceleration)
         # A facing's (cos, sin) are its (z, x).
         answers = [self._evidence(view @ vectors, flags, role) @ view[::2, ::2].T for view in self.views]
         return (torch.stack(answers).mean(0),)
