@@ -1,36 +1,41 @@
-"""From what sensors report to what the model takes, given a recording that starts standing still."""
+"""From what sensors report to what the model takes. Files and live use share this.
+
+The stance gives each sensor's tilt on its segment. `Facing` adds which way is forward. From that rough calibration,
+`Straps` refines mounting and heading with all sensors together, and follows the headings as they drift.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.editing import standing_rotations
-from nocam.body.skeleton import Skeleton
-from nocam.errors import NocamError, unknown
+from nocam.imu.evidence import HANGING, HEADING_SHARES, with_errors
+from nocam.imu.facing import Facing
+from nocam.imu.quality import Quality, SiteVotes
 from nocam.imu.recording import GRAVITY, Z_UP_FROM_Y_UP, ImuFrames
-from nocam.imu.sites import SITE_JOINTS, SITES
+from nocam.imu.sites import SITE_GROUPS, SITES
+from nocam.imu.stance import Stance, pose_segments
+from nocam.imu.straps import Straps, usable
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float
 
-POSES = {"arms-down": "standing upright with the arms down", "t-pose": "standing in a T-pose"}
-STILL_SECONDS = 0.7
-SEARCH_SECONDS = 2.0
-"""The still stretch must begin this soon after the start."""
-_STILL_TURN, _STILL_ACCELERATION = np.radians(3), 0.7  # people sway, and sensors are noisy
+WINDOW, FIRST_WINDOWS = 78, (39,) * 6
+"""Ticks that `Straps` reads at once. The first windows are short, so that the result is good soon."""
 _Y_UP_FROM_Z_UP = rot.inverse(Z_UP_FROM_Y_UP)
 _UP = np.float32(GRAVITY) * rot.Y
-
-
-def pose_name(pose: str) -> str:
-    plain = pose.strip().lower().replace("_", "-").replace(" ", "-")
-    if plain not in POSES:
-        raise unknown("pose", pose, POSES)
-    return plain
+# How far people stand from the pose that they were asked for: standard deviations about X, Y and Z, for the pelvis,
+# torso, head, upper arm, wrist, thigh, shank and foot.
+LOOSENESS = np.radians([[3, 2, 2], [3, 3, 2], [5, 4, 3], [5, 8, 5], [8, 12, 6], [2, 5, 2], [2, 5, 2], [1.5, 7, 2]])[
+    SITE_GROUPS
+]
+WALKING_LOOSENESS = LOOSENESS + np.radians([10, 3, 3])
+_FACING_DEVIATIONS, _NEW_FACING = np.radians([12, 60]), np.radians(30)
+_LINED_UP = np.radians([8, 8, 12, 18, 25, 10, 10, 12])[SITE_GROUPS]
+_LEAST_TURN, _WEIGHT_IF_STILL = np.radians(10), 0.1
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Calibration:
     """NaN for a site that is not calibrated, whose samples then count as lost."""
 
     sensor_from_segment: Float[np.ndarray, "site 4"]
-    ours_from_theirs: Float[np.ndarray, "site 4"]
+    ours_from_theirs: Float[np.ndarray, "*time site 4"]
     """From each sensor's Z-up world to ours, in which the wearer began by facing +Z."""
 
     def apply(self, frames: ImuFrames) -> ImuFrames:
@@ -49,117 +54,110 @@ class Calibration:
         )
 
 
-@dataclass(frozen=True)
-class Stance:
-    """The sensors while their wearer stood still."""
-
-    start: float
-    end: float
-    wxyz: Float[np.ndarray, "site 4"]
-    """As reported; NaN for a sensor that was silent."""
-    acceleration: Float[np.ndarray, "site 3"]
-
-    @property
-    def heard(self) -> Bool[np.ndarray, " site"]:
-        return ~np.isnan(self.wxyz[:, 0])
-
-    def turns(self) -> Calibration:
-        """The calibration that gives each sensor's turn since standing, which is what `Facing` reads."""
-        return Calibration(rot.inverse(rot.multiply(_Y_UP_FROM_Z_UP, self.wxyz)), _Y_UP_FROM_Z_UP + 0 * self.wxyz)
-
-    def calibration(self, facing: Float[np.ndarray, " site"], pose: str) -> Calibration:
-        ours_from_theirs = rot.multiply(rot.about(rot.Y, -facing), _Y_UP_FROM_Z_UP) + 0 * self.wxyz
-        segments = Skeleton.from_height().to_world(standing_rotations(pose))[SITE_JOINTS]
-        return Calibration(rot.between(rot.multiply(ours_from_theirs, self.wxyz), segments), ours_from_theirs)
+def since(stance: Stance) -> Calibration:
+    """Gives what `Calibrator` reads: each sensor's turn since the stance and free acceleration, in its own world."""
+    return Calibration(rot.inverse(rot.multiply(_Y_UP_FROM_Z_UP, stance.wxyz)), _Y_UP_FROM_Z_UP + 0 * stance.wxyz)
 
 
-def _measure(frames: ImuFrames) -> tuple[Stance, Float[np.ndarray, " site"]]:
-    """The mean of these frames, and how much each sensor moved: up to 1 is still."""
-    wxyz, acceleration = np.full((len(SITES), 4), np.nan, np.float32), np.full((len(SITES), 3), np.nan, np.float32)
-    movement = np.zeros(len(SITES))
-    for site in np.flatnonzero(frames.measured.sum(0) >= 2):
-        samples, felt = frames.wxyz[frames.measured[:, site], site], frames.acceleration[:, site]
-        wxyz[site] = rot.mean(samples)
-        movement[site] = np.quantile(rot.angle(rot.between(wxyz[site], samples)), 0.95) / _STILL_TURN
-        if len(felt := felt[~np.isnan(felt[:, 0])]):
-            acceleration[site] = felt.mean(0)
-            movement[site] = max(movement[site], np.sqrt(felt.var(0).sum()) / _STILL_ACCELERATION)
-    return Stance(frames.time[0], frames.time[-1], wxyz, acceleration), movement
+class Calibrator:
+    def __init__(
+        self,
+        stance: Stance,
+        pose: str,
+        segments: Float[np.ndarray, "site 4"] | None = None,
+        looseness: Float[np.ndarray, "site 3"] = LOOSENESS,
+        straps: Straps | None = None,
+    ) -> None:
+        """`segments` are the orientations in the stance, where they are known better than `pose` tells."""
+        self.stance, self.facing, self.straps = stance, Facing(pose), straps or Straps()
+        self._raised = rot.multiply(pose_segments(pose) if segments is None else segments, rot.inverse(HANGING))
+        self._looseness, self._votes, self._time = looseness, SiteVotes(), stance.end
+        self._angles, self._deviations = np.zeros(len(SITES), np.float32), np.full(len(SITES), np.inf)
+        self._origins = np.zeros(len(SITES))
+        self.settle()
 
+    def settle(self, every: bool = False) -> None:
+        """Take up what `facing` has learnt. A sensor whose facing is much surer or far from the last starts afresh."""
+        angles, deviations = self.facing.angles()
+        deviations = deviations.clip(*_FACING_DEVIATIONS)
+        far = np.cos(angles - self._angles) < np.cos(_NEW_FACING)
+        for site in np.flatnonzero(every | far | (deviations < self._deviations / 2)):
+            self._angles[site], self._deviations[site] = angles[site], deviations[site]
+            self._restart(site)
 
-def stance_in(frames: ImuFrames) -> Stance | None:
-    """The stance, if the wearer stood still throughout these frames."""
-    stance, movement = _measure(frames)
-    return stance if stance.heard.any() and movement.max() <= 1 else None
+    def _restart(self, site: int) -> None:
+        # A wrong facing turns the sensor's world one way and its mounting the other, which leaves the stance as it was.
+        facing = np.array([1, *-rot.rotate(rot.inverse(self._raised[site]), rot.Y)]) * self._deviations[site]
+        covariance = np.outer(facing, facing) + np.diag([np.radians(2), *self._looseness[site]]) ** 2
+        self.straps.restart(site, self._origins[site], covariance)
 
-
-def find_stance(frames: ImuFrames, source: str) -> Stance:
-    """The first still stretch near the start, of those that the most sensors saw."""
-    first = frames.time[frames.measured.any(1).argmax()]
-    starts = [
-        start for start in first + np.arange(0, SEARCH_SECONDS, 0.1) if start + STILL_SECONDS <= frames.time[-1] + 1e-3
-    ]
-    if not starts:
-        raise NocamError(
-            f"{source}: the recording lasts {frames.time[-1] - first:.2f} s, too short to calibrate. "
-            "Start it with a second of standing still."
+    def join(self, stance: Stance) -> bool:
+        """Take in the sensors that this stance adds, if the others say that the wearer stands in the pose again."""
+        known, new = self.stance.heard & stance.heard, stance.heard & ~self.stance.heard
+        calibration = self.calibration()
+        segments = rot.multiply(
+            rot.multiply(calibration.ours_from_theirs, stance.wxyz), calibration.sensor_from_segment
         )
-    spans = [slice(*frames.time.searchsorted([start - 1e-3, start + STILL_SECONDS + 1e-3])) for start in starts]
-    best = None
-    for stance in filter(None, (stance_in(frames.cut(span)) for span in spans)):
-        if best is None or stance.heard.sum() > best.heard.sum():
-            best = stance
-        if best.heard.sum() == frames.measured[: spans[-1].stop].any(0).sum():
-            break
-    if best is None:
-        restless = SITES[_measure(frames.cut(spans[0]))[1].argmax()]
-        raise NocamError(
-            f"{source}: no still start: {restless} keeps moving from {first:g} s to {starts[-1] + STILL_SECONDS:g} s. "
-            "Start the recording with a second of standing still, or give --calibrated if it is calibrated already."
-        )
-    return best
+        turns = rot.multiply(segments, rot.inverse(rot.multiply(self._raised, HANGING)))[known]
+        if (rot.rotate(turns, rot.Y)[:, 1] < np.cos(np.radians(25))).any():
+            return False
+        self._origins[new] = -np.angle(HEADING_SHARES[known] @ _pointing(turns))
+        self.stance = replace(self.stance, wxyz=np.where(new[:, None], stance.wxyz, self.stance.wxyz))
+        for site in np.flatnonzero(new):
+            self._restart(site)
+        return True
 
+    def begin_trial(self, ticks: ImuFrames, may_persist: bool) -> None:
+        """Find the headings of a trial that starts in motion: on average, all segments point the same way.
 
-def check_gravity(stance: Stance, source: str) -> None:
-    """A still sensor feels gravity, upwards. If it doesn't, its values follow other conventions than ours."""
-    for index, site in enumerate(SITES):
-        felt = stance.acceleration[index]
-        size = float(np.linalg.norm(felt))
-        tilt = np.degrees(rot.angle(rot.shortest_arc(rot.rotate(stance.wxyz[index], felt), rot.Z)))
-        if size < 0.6:
-            problem = "so gravity has been taken out. Give it with gravity, or give --calibrated for research data"
-        elif abs(size - 1) < 0.2:
-            problem = "so it seems to be in g. Multiply it by 9.81"
-        elif abs(size - GRAVITY) > 1.5:
-            problem = f"where gravity alone is {GRAVITY}. Give it in m/s², with gravity"
-        elif tilt > 20:
-            problem = (
-                f"and by the quaternion it points {tilt:.0f}° away from up. The quaternion must be w x y z and take "
-                "sensor axes to a Z-up world, and acceleration must be in sensor axes"
-            )
+        Sensors that ran on since calibration have kept their headings, which are more exact. That shows as agreement.
+        """
+        turns, self._time = self._turns(ticks), ticks.time[0]
+        errors = np.column_stack([self.straps.headings, self.straps.mountings]).astype(np.float32)
+        pointing = np.nan_to_num(_pointing(with_errors(turns.wxyz, turns.acceleration, -errors)[0])) / _LINED_UP
+        offsets = np.angle(np.linalg.eigh(pointing.T @ pointing.conj())[1][:, -1])
+        heard = turns.measured.any(0)
+        apart = np.angle(np.exp(1j * offsets) / (np.exp(1j * offsets) @ (heard / _LINED_UP**2))) * heard
+        if may_persist and (np.abs(apart) < 3 * _LINED_UP).all():
+            self.straps.loosen(np.hypot(apart, np.radians(3)))
         else:
-            continue
-        raise NocamError(
-            f"{source}: standing still at {stance.start:g} s, the acceleration of {site} is {size:.2f}, {problem}."
+            first = np.angle((pointing[:10] * np.exp(-1j * offsets)).sum())
+            self.straps.set_headings(self.straps.headings + (offsets + first) * heard, _LINED_UP)
+
+    def _turns(self, ticks: ImuFrames) -> ImuFrames:
+        """The segments' turns from `HANGING`, by the stance and the facing alone."""
+        turned = rot.about(rot.Y, -self._angles)
+        wxyz = rot.multiply(rot.multiply(turned, ticks.wxyz), rot.between(turned, self._raised))
+        return replace(ticks, wxyz=wxyz, acceleration=rot.rotate(turned, ticks.acceleration))
+
+    def read(self, ticks: ImuFrames) -> None:
+        """Learn from one window. The result is for its middle."""
+        middle = ticks.time.mean()
+        self.straps.wait(max(middle - self._time, 1e-3))
+        self._time = middle
+        if len(ticks.time) >= min(FIRST_WINDOWS) // 2 and len(sites := usable(ticks, self.stance.heard)):
+            moved = _moved(ticks.wxyz[:, sites])
+            evidence = self.straps.read(self._turns(ticks), sites, 1 if moved.any() else _WEIGHT_IF_STILL)
+            self._votes.add(sites[moved], evidence.sites[moved])
+
+    def calibration(self, headings: Float[np.ndarray, "*time site"] | None = None) -> Calibration:
+        headings = self.straps.headings if headings is None else headings
+        mountings = rot.from_rotvec(-self.straps.mountings.astype(np.float32))
+        standing = rot.multiply(rot.multiply(rot.about(rot.Y, self._angles), self._raised), mountings)
+        return Calibration(
+            rot.multiply(since(self.stance).sensor_from_segment, rot.multiply(standing, HANGING)),
+            rot.multiply(rot.about(rot.Y, -(self._angles + headings).astype(np.float32)), _Y_UP_FROM_Z_UP),
         )
 
+    def quality(self) -> Quality:
+        sites = np.flatnonzero(self.stance.heard)
+        return self._votes.quality(sites, self.straps.deviations(sites))
 
-def check_calibrated(frames: ImuFrames, source: str) -> None:
-    """Nobody keeps accelerating at 1 g; data that seem to have gravity in them are not calibrated."""
-    if frames.time[-1] - frames.time[0] < 1:
-        return
-    for index, site in enumerate(SITES):
-        rows = ~np.isnan(frames.acceleration[:, index, 0])
-        if rows.sum() < 10 or np.ptp(frames.time[rows]) < 1:
-            continue
-        felt = frames.acceleration[rows, index]
-        every = slice(None, None, len(felt) // 2000 + 1)
-        if_reported = rot.rotate(frames.wxyz[rows, index][every], felt[every]).mean(0)
-        if (
-            np.linalg.norm(felt.mean(0)) > 0.8 * GRAVITY
-            or np.linalg.norm(if_reported - GRAVITY * rot.Z) < 0.15 * GRAVITY
-        ):
-            raise NocamError(
-                f"{source}: the acceleration of {site} has gravity in it, which calibrated data have not. "
-                "Leave out --calibrated for values as sensors report them."
-            )
+
+def _pointing(turns: Float[np.ndarray, "*batch 4"]) -> np.ndarray:
+    """Each turn's heading as a complex number, which shrinks as the segment tips over."""
+    return (turns[..., 0] + 1j * turns[..., 2]) ** 2
+
+
+def _moved(wxyz: Float[np.ndarray, "tick sensor 4"]) -> Bool[np.ndarray, " sensor"]:
+    return (rot.angle(rot.between(wxyz[:-6:3], wxyz[6::3])) > _LEAST_TURN / 2).mean(0) > 0.15

@@ -9,6 +9,7 @@ import numpy as np
 from nocam.body import rotations as rot
 from nocam.body.motion import Motion
 from nocam.body.skeleton import FOLLOWS, JOINT_NAMES, Skeleton
+from nocam.imu.posture import bent
 from nocam.imu.recording import TICK, ImuFrames
 from nocam.imu.root import RootPath
 from nocam.imu.sites import SITE_JOINTS
@@ -51,7 +52,14 @@ class PoseEstimator:
         self._height = np.array([skeleton.height], np.float32)
         self._root = RootPath(skeleton)
         self._time = -np.inf
+        self.bend = 0.0
+        """Radians by which the knees are straighter than the model expects: see `nocam.imu.posture`."""
         self._last_rotations = np.tile(rot.IDENTITY, (1, _JOINTS, 1))
+
+    def restart(self) -> None:
+        """The next frame is a cold start, at the same place."""
+        self._time = -np.inf
+        self._root.lift()
 
     def track(self, frames: ImuFrames) -> Motion:
         """One pose for each frame. Times must ascend, also from one call to the next."""
@@ -102,12 +110,15 @@ class PoseEstimator:
 
     def _estimate(self, ticks: ImuFrames) -> _Estimates:
         """The two estimates before these ticks, then theirs."""
+        turn = bent(self.bend) if self.bend else None
+        sensed = ticks.wxyz if turn is None else rot.multiply(ticks.wxyz, turn[SITE_JOINTS])
         out = self._model.run(
-            wxyz=ticks.wxyz, acceleration=ticks.acceleration, insoles=ticks.insoles, height=self._height,
+            wxyz=sensed, acceleration=ticks.acceleration, insoles=ticks.insoles, height=self._height,
             state=self._state,
         )  # fmt: skip
         self._state = out["next_state"]
         wxyz = rot.from_matrix(out[self._rotations])
+        wxyz = wxyz if turn is None else rot.multiply(wxyz, rot.inverse(turn))
         fresh = _Estimates(
             wxyz,
             rot.multiply(rot.pure(out["spin"] * np.float32(TICK / 2)), wxyz),

@@ -13,7 +13,6 @@ import numpy as np
 from nocam.body import rotations as rot
 from nocam.imu.recording import ImuFrames
 from nocam.imu.sites import SITES
-from nocam.imu.ticks import LONGEST_GAP, Ticker
 from nocam.runtime.model import load_model
 
 if TYPE_CHECKING:
@@ -29,6 +28,7 @@ _LEAST_TURN = np.radians(5)  # a window with less movement says nothing
 _ENOUGH_WINDOWS = 240
 _INDEPENDENT_WINDOWS = 4  # one person's habits colour every window, so many count as no more than these
 # Sensors with a magnetometer share a heading to within about 10°; other sensors, or one near steel, share none.
+# The two cases are equally likely, and in the first most sensors take part.
 _SHARED_ODDS, _SHARED_CONCENTRATION = 0.8, np.radians(10) ** -2
 _ANGLES = np.radians(np.arange(0, 360, 2))
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
@@ -39,7 +39,7 @@ _OWN_GIVEN_SHARED = _SHARED_ODDS * _NEAR / _NEAR.sum(0) + (1 - _SHARED_ODDS) / l
 class Facing:
     def __init__(self, pose: str) -> None:
         self._model, self._roles = load_model(None, "imu-facing"), ROLES[pose]
-        self._time = -np.inf
+        self._ticks = np.empty((0, len(SITES), 7), np.float32)
         # For each site, over its windows: the sum of the evidence, of its length, of its squared length, and of 1.
         self._sums = np.zeros((len(SITES), 5))
 
@@ -47,13 +47,8 @@ class Facing:
         """Whether more movement of these sites would still be read."""
         return bool((self._sums[sites, 4] < _ENOUGH_WINDOWS).any())
 
-    def read(self, frames: ImuFrames) -> bool:
+    def read(self, ticks: ImuFrames) -> bool:
         """Take in each sensor's turn since standing, and its free acceleration. True if there is new evidence."""
-        if frames.time[0] - self._time > LONGEST_GAP:
-            self._ticker, self._ticks = Ticker(frames), np.empty((0, len(SITES), 7), np.float32)
-        self._time = frames.time[-1]
-        if (ticks := self._ticker.advance(frames).ticks) is None:
-            return False
         self._ticks = np.concatenate([self._ticks, np.concatenate([ticks.wxyz, ticks.acceleration], -1)])
         if len(self._ticks) < WINDOW:
             return False
@@ -66,19 +61,27 @@ class Facing:
         if not len(sites):
             return False
         picked = windows[chosen, sites]
-        evidence = self._model.run(wxyz=picked[..., :4], acceleration=picked[..., 4:], role=self._roles[sites])["evidence"]
+        out = self._model.run(wxyz=picked[..., :4], acceleration=picked[..., 4:], role=self._roles[sites])
+        evidence = out["evidence"]
         strength = np.linalg.norm(evidence, axis=-1)
         np.add.at(self._sums, sites, np.column_stack([evidence, strength, strength**2, np.ones_like(strength)]))
         return True
 
-    def angles(self) -> Float[np.ndarray, " site"]:
-        """For each sensor, the turn about Y from +Z to the wearer's front. One that has not moved takes the others'."""
+    def pause(self) -> None:
+        """The next ticks don't follow on from the last."""
+        self._ticks = self._ticks[:0]
+
+    def angles(self) -> tuple[Float[np.ndarray, " site"], Float[np.ndarray, " site"]]:
+        """For each sensor, the turn about Y from +Z to the wearer's front, and its standard deviation.
+
+        One that has not moved takes the others' angle.
+        """
         windows = self._sums[:, 2] ** 2 / np.maximum(self._sums[:, 3], 1e-9)
         evidence = self._sums[:, :2] / np.maximum(windows / _INDEPENDENT_WINDOWS, 1)[:, None]
         fit = evidence @ _DIRECTIONS
         own = np.exp(fit - fit.max(-1, keepdims=True))
+        own /= own.mean(-1, keepdims=True)
         votes = np.log(own @ _OWN_GIVEN_SHARED)
-        others = votes.sum(0) - votes
-        belief = own * (np.exp(others - others.max(-1, keepdims=True)) @ _OWN_GIVEN_SHARED)
+        belief = own * (np.exp(votes.sum(0) - votes) @ _OWN_GIVEN_SHARED + 1)
         cos, sin = _DIRECTIONS @ (belief / belief.sum(-1, keepdims=True)).T
-        return np.arctan2(sin, cos + 1e-6).astype(np.float32)
+        return np.arctan2(sin, cos + 1e-6).astype(np.float32), np.sqrt(-np.log((cos**2 + sin**2).clip(1e-3, 1)))

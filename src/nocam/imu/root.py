@@ -16,7 +16,6 @@ TRUST = (0.5, 0.95)
 """The contact probabilities between which a foot point goes from free to held."""
 SETTLE = 0.1
 """Seconds in which the height follows the gap under the body, in place of the vertical velocity."""
-GAIN = 1.0
 
 
 class RootPath:
@@ -26,6 +25,10 @@ class RootPath:
         self._skeleton = skeleton
         self._position = np.zeros(3)
         self._feet: np.ndarray | None = None
+
+    def lift(self) -> None:
+        """The next pose doesn't follow on from the last, so its feet say nothing of travel."""
+        self._feet = None
 
     def advance(
         self,
@@ -46,7 +49,7 @@ class RootPath:
         # DiffusionPoser's correction: take from each step the mean displacement of the foot points in contact.
         slips = feet - np.concatenate([self._feet, feet[:-1]]) + steps[:, None]
         held = np.minimum(np.maximum(contacts - TRUST[0], 0) / (TRUST[1] - TRUST[0]), 1)[:, None]
-        path = self._position + (steps - GAIN * (held @ slips)[:, 0] / np.maximum(held.sum(-1), 1)).cumsum(0)
+        path = self._position + (steps - (held @ slips)[:, 0] / np.maximum(held.sum(-1), 1)).cumsum(0)
 
         height, heights = self._position[1], []
         pull = -np.expm1(elapsed / -SETTLE)

@@ -13,13 +13,14 @@ from nocam.body.editing import standing
 from nocam.body.motion import Pose
 from nocam.body.skeleton import CONTACT_NAMES, DEFAULT_HEIGHT, Skeleton
 from nocam.errors import NocamError
-from nocam.imu.calibration import pose_name
 from nocam.imu.estimator import PoseEstimator
 from nocam.imu.inbox import ImuSample, Inbox
 from nocam.imu.live_calibration import LiveCalibrator
 from nocam.imu.models import DenoisingSteps, load_imu_model
+from nocam.imu.quality import Quality
 from nocam.imu.recording import ImuFrames
 from nocam.imu.sites import SITES, site_index
+from nocam.imu.stance import pose_name
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -42,10 +43,26 @@ class ImuTracker:
     ) -> None:
         self.skeleton = Skeleton.from_height(height)
         self._estimator = PoseEstimator(self.skeleton, load_imu_model(model, denoising_steps))
-        self._calibrator = None if calibrated else LiveCalibrator(pose_name(pose))
-        self._waiting = replace(standing(self.skeleton, 0, 1, pose_name(pose))[0], present=False)
+        self._pose = pose_name(pose)
+        self._calibrator = None if calibrated else LiveCalibrator(self._pose)
+        self._waiting = replace(standing(self.skeleton, 0, 1, self._pose)[0], present=False)
         self._inboxes: dict[int, Inbox] = {}
         self._last: Pose | None = None
+
+    @property
+    def quality(self) -> Quality | None:
+        """How well each sensor is calibrated. None until the wearer has stood still, and for `calibrated` samples."""
+        return self._calibrator.quality if self._calibrator else None
+
+    def recalibrate(self) -> None:
+        """Calibrate anew from the next stance. The wearer keeps their place, and then faces +Z."""
+        if self._calibrator is None:
+            raise NocamError("This tracker takes calibrated samples, so it has nothing to calibrate.")
+        self._calibrator = LiveCalibrator(self._pose)
+        self._estimator.restart()
+        if self._last:
+            moved = (self._last.positions[0] - self._waiting.positions[0]) * np.float32([1, 0, 1])
+            self._waiting = replace(self._waiting, positions=self._waiting.positions + moved)
 
     def step(self, time: float, samples: Mapping[str, Any]) -> Pose:
         """Push one instant's samples and return its pose.
@@ -87,6 +104,7 @@ class ImuTracker:
         frames: ImuFrames | None = ImuFrames(np.array([time], float), sensors[..., :4], sensors[..., 4:], insoles)
         if self._calibrator and frames:
             frames = self._calibrator.apply(frames)
+            self._estimator.bend = self._calibrator.bend
         self._last = self._estimator.advance(frames)[0] if frames else replace(self._waiting, time=time)
         return self._last
 

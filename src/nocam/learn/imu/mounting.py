@@ -207,7 +207,7 @@ class MountingRecipe(Recipe):
     name: ClassVar[str] = "imu-mounting"
     kind: ClassVar[str] = "imu-mounting"
 
-    steps: int = 8000
+    steps: int = 5000
     learning_rate: float = 3e-3
     validate_every: int = 1000
     width: int = 128

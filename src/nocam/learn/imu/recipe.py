@@ -20,7 +20,7 @@ class ImuRecipe(Recipe):
     name: ClassVar[str] = "imu"
     kind: ClassVar[str] = "imu"
 
-    steps: int = 16_000
+    steps: int = 12_000
     weight_decay: float = 0.1
     width: int = 384
     blocks: int = 3

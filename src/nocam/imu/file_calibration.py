@@ -1,0 +1,127 @@
+"""Calibration of a whole recording, in which every moment gains from all the others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, repeat
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.errors import NocamError
+from nocam.imu.calibration import FIRST_WINDOWS, LOOSENESS, WALKING_LOOSENESS, WINDOW, Calibrator, since
+from nocam.imu.gravity import check_gravity
+from nocam.imu.quality import Quality
+from nocam.imu.recording import TICK, ImuFrames
+from nocam.imu.sites import SITES
+from nocam.imu.stance import POSES, Stance, find_stance, mean_stance, walks
+from nocam.imu.straps import SmoothedStraps
+from nocam.imu.ticks import Ticker
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+_BLOCK = 2048
+_TRIAL_TICKS, _LINING_UP_TICKS = round(120 / TICK), round(20 / TICK)
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    notes: list[str]
+    quality: Quality
+    bend: float
+    """For `PoseEstimator`."""
+
+
+@dataclass(frozen=True)
+class CalibrationTrial:
+    """What one trial tells the others about how the sensors sit."""
+
+    stance: Stance
+    pose: str
+    segments: Float[np.ndarray, "site 4"] | None
+    walking: bool
+    """The wearer never stood still, and the stance is the mean of walking."""
+    ticks: ImuFrames | None
+    note: str
+
+
+def calibrate_trial(
+    frames: ImuFrames, source: str, pose: str = "arms-down", segments: Float[np.ndarray, "site 4"] | None = None
+) -> CalibrationTrial:
+    """From a trial that starts standing still, or is all walking. `segments` were measured in that stance."""
+    frames = frames.cut(slice(frames.time.searchsorted(frames.time[0] + _TRIAL_TICKS * TICK)))
+    try:
+        stance, walking = find_stance(frames, source), False
+    except NocamError:
+        if segments is not None or not walks(frames):
+            raise
+        stance, walking, pose = mean_stance(frames), True, "arms-down"
+    check_gravity(stance, source)
+    how = "walking" if walking else POSES[pose] if segments is None else "standing at the angles given"
+    note = f"Calibrated from {source}, {stance.start:.2f} s to {stance.end:.2f} s, assuming the wearer was {how}."
+    return CalibrationTrial(stance, pose, segments, walking, _ticks(frames, stance), note)
+
+
+def calibrate(
+    frames: ImuFrames, source: str, pose: str = "arms-down", trial: CalibrationTrial | None = None
+) -> Calibrated:
+    """Calibrate the frames in place. Without a `trial`, they must start with the stance."""
+    if trial is None:
+        stance = find_stance(frames, source)
+        check_gravity(stance, source)
+        note = f"Calibrated from {stance.start:.2f} s to {stance.end:.2f} s, assuming the wearer was {POSES[pose]}."
+        trial = CalibrationTrial(stance, pose, None, False, None, note)
+    stance, notes = trial.stance, [trial.note]
+    silent = frames.measured.any(0) & ~stance.heard
+    if not (frames.measured.any(0) & stance.heard).any():
+        raise NocamError(f"{source} has none of the sensors of the calibration trial. Give a trial with the same ones.")
+    if silent.any():
+        notes.append(f"Not used, as they were silent during calibration: {', '.join(np.array(SITES)[silent])}.")
+
+    straps, ticks = SmoothedStraps(), _ticks(frames, stance)
+    looseness = WALKING_LOOSENESS if trial.walking else LOOSENESS
+    calibrator = Calibrator(stance, trial.pose, trial.segments, looseness, straps)
+    for part in filter(None, (trial.ticks, ticks)):
+        for block in _blocks(part, 512):
+            if calibrator.facing.wants(stance.heard):
+                calibrator.facing.read(block)
+        calibrator.facing.pause()
+    calibrator.settle(every=True)
+    if trial.ticks:
+        if trial.walking:
+            calibrator.begin_trial(trial.ticks.cut(slice(_LINING_UP_TICKS)), may_persist=False)
+        for window in _windows(trial.ticks):
+            calibrator.read(window)
+        calibrator.begin_trial(ticks.cut(slice(_LINING_UP_TICKS)), may_persist=True)
+    middles = []
+    for window in _windows(ticks):
+        calibrator.read(window)
+        middles.append(window.time.mean())
+
+    headings = straps.smoothed_headings(len(middles))
+    for block in _blocks(frames):
+        turned = np.column_stack([np.interp(block.time, middles, heading) for heading in headings.T])
+        done = calibrator.calibration(turned).apply(block)
+        block.wxyz[:], block.acceleration[:] = done.wxyz, done.acceleration
+    return Calibrated(notes, calibrator.quality(), straps.bend)
+
+
+def _blocks(frames: ImuFrames, size: int = _BLOCK) -> Iterator[ImuFrames]:
+    return (frames.cut(slice(start, start + size)) for start in range(0, len(frames.time), size))
+
+
+def _ticks(frames: ImuFrames, stance: Stance) -> ImuFrames:
+    turns = since(stance)
+    ticker = Ticker(turns.apply(frames.cut(slice(1))))
+    return ImuFrames.join(filter(None, (ticker.advance(turns.apply(block)).ticks for block in _blocks(frames))))
+
+
+def _windows(ticks: ImuFrames) -> Iterator[ImuFrames]:
+    start = 0
+    for size in chain(FIRST_WINDOWS, repeat(WINDOW)):
+        if start >= len(ticks.time):
+            return
+        yield ticks.cut(slice(start, start + size))
+        start += size
