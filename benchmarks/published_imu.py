@@ -1,7 +1,7 @@
 """The `imu` model beside DiffusionPoser and its conditional transformer, on one core. Times are processor time.
 
     python benchmarks/published_imu.py                  speed at full size: a minute
-    python benchmarks/published_imu.py --train FOLDER   accuracy after equal training: 25 minutes
+    python benchmarks/published_imu.py --train FOLDER   accuracy after equal training: 18 minutes
 
 Training reads mocap/train_*.npz in $NOCAM_DATA, and scoring mocap/test.npz. Models that FOLDER holds are used again.
 """
@@ -14,7 +14,9 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", CUDA_VISIBLE_DEVICES="")
@@ -45,7 +47,7 @@ SCALED_DOWN = {
 RIVALS = DiffusionPoserRecipe().changed(SCALED_DOWN), ConditionalRecipe().changed(SCALED_DOWN), ImuRecipe()
 SENSOR_SETS = {"Six sensors": SIX_SITES, "Pelvis and shanks": ("pelvis", "left_shank", "right_shank")}
 FIGURES = "GA °", "LA °", "JPE cm", "Jitter", "RE2 m"
-MINUTES, TRIAL_STEPS, WARM_UP_STEPS = 6, 70, 10
+MINUTES, TRIAL_STEPS, WARM_UP_STEPS = 4, 70, 10
 
 
 def parameters(recipe: Recipe) -> float:
@@ -120,16 +122,16 @@ class Clocked:
         return self.data.sample(rng)
 
 
-def train_for_minutes(recipe: Recipe, paths: list[Path], folder: Path) -> dict[str, float]:
+def train_for_minutes(recipe: Recipe, read: Callable[[], Data], folder: Path, minutes: float) -> dict[str, float]:
     """A short trial turns the minutes into steps, so that other work on the machine takes none of them away."""
     cost = folder / "cost.json"
     if not cost.exists():
-        recipe, data = replace(recipe, validate_every=10**9), recipe.data(paths)
+        recipe, data = replace(recipe, validate_every=10**9), read()
         with tempfile.TemporaryDirectory() as scratch:
             trial, run = Clocked(data), Clocked(data)
-            train(recipe, paths, Path(scratch, "trial"), Budget(TRIAL_STEPS), data=trial)
-            steps = round(60 * MINUTES / np.diff(trial.starts[WARM_UP_STEPS:]).mean())
-            model = train(recipe, paths, Path(scratch, "run"), Budget(steps), data=run)
+            train(recipe, [], Path(scratch, "trial"), Budget(TRIAL_STEPS), data=trial)
+            steps = round(60 * minutes / np.diff(trial.starts[WARM_UP_STEPS:]).mean())
+            model = train(recipe, [], Path(scratch, "run"), Budget(steps), data=run)
             folder.mkdir(parents=True, exist_ok=True)
             (folder / model.name).write_bytes(model.read_bytes())
         cost.write_text(json.dumps({"Steps": steps, "Minutes": (run.starts[-1] - run.starts[0]) / 60}))
@@ -153,8 +155,8 @@ def scored_clips(mocap: Path) -> list[nocam.Motion]:
 
 def equal_time(mocap: Path, folder: Path) -> Report:
     paths = sorted(mocap.glob("train_*.npz"))
-    tables = {"Training": {recipe.name: train_for_minutes(recipe, paths, folder / recipe.name) for recipe in RIVALS}}
-    truths = scored_clips(mocap)
+    costs = {r.name: train_for_minutes(r, partial(r.data, paths), folder / r.name, MINUTES) for r in RIVALS}
+    tables, truths = {"Training": costs}, scored_clips(mocap)
     for name, sites in SENSOR_SETS.items():
         tables[name] = {
             label(recipe, steps): scores(folder / recipe.name, steps, truths, sites)

@@ -12,12 +12,9 @@ from nocam.imu.inpainting import Inpainter
 from nocam.imu.sampling import sample_frames
 from nocam.imu.simulate import simulate_imu
 from nocam.imu.sites import SITES
-from nocam.imu.window import BODY, Layout, Parts, smoothed, two_axes
+from nocam.imu.window import BODY, LAI, Parts, smoothed, two_axes
 
 HEIGHT = np.float32([1.75])
-HEADLESS = Layout(
-    np.tile(rot.IDENTITY, (16, 1)), np.ones(16), np.delete(np.arange(13), 2), np.arange(12), np.arange(12, 16)
-)
 
 
 class Gaussian:
@@ -46,7 +43,7 @@ def random_frames(rng, turn):
 
 
 def test_a_frame_has_the_published_number_of_features():
-    assert (BODY.size, HEADLESS.size) == (190, 139)
+    assert (BODY.size, LAI.size) == (190, 139)
 
 
 def test_networks_see_the_same_at_any_heading():
@@ -81,7 +78,7 @@ def test_a_wrong_schedule_is_refused(steps):
         noise_levels(steps, 1000)
 
 
-@pytest.mark.parametrize("layout", [BODY, HEADLESS])
+@pytest.mark.parametrize("layout", [BODY, LAI])
 def test_every_step_holds_the_history_and_the_measurements(walk, layout):
     sensors = simulate_imu(walk, "head,torso,left_shank", insoles=True, rate=20).cut(slice(60, 70))
     model = Gaussian()

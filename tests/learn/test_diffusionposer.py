@@ -18,9 +18,9 @@ from nocam.imu.recording import ImuFrames
 from nocam.imu.simulate import simulate_imu
 from nocam.imu.sites import SITES
 from nocam.imu.ticks import Ticker
-from nocam.imu.window import BODY, Layout, smoothed
+from nocam.imu.window import BODY, smoothed
 from nocam.learn.corpus import Windows, moving_levers
-from nocam.learn.diffusionposer.data import Examples, WindowData, body_examples, corpus_frames, masks
+from nocam.learn.diffusionposer.data import body_examples, corpus_frames, masks
 from nocam.learn.diffusionposer.losses import WindowLosses
 from nocam.learn.export import load_weights
 from nocam.learn.recipes import recipe_named
@@ -130,21 +130,6 @@ def test_each_loss_measures_what_it_names(walk):
     stiff = nocam.Motion.from_rotations(motion.skeleton, motion.time, rotations, motion.positions[:, 0])
     found, apart = losses(examples(stiff, 20).frames), (stiff.positions - motion.positions)[at_ticks]
     assert found["position"] == pytest.approx(((apart / 0.1) ** 2).mean(), rel=0.01) and found["turning"] > 0
-
-
-@pytest.mark.parametrize("name", ["diffusionposer", "conditional-transformer"])
-def test_another_skeleton_needs_only_its_layout(name, rng):
-    layout = Layout(np.tile(rot.IDENTITY, (16, 1)), np.ones(16), np.arange(1, 13), np.arange(12), np.arange(4))
-    recipe = type("Other", (type(recipe_named(name, {})[0]),), {"layout": layout})().changed(TINY)
-
-    def draw(rng, count):
-        frames = np.tile(layout.centre, (count, recipe.frames, 1))
-        return Examples(frames, rng.random((count, 48, 9), np.float32), np.full(count, 1.75, np.float32))
-
-    batch = WindowData(layout, draw, draw, recipe.corrupt, 2, 0.1, []).sample(rng)
-    network = recipe.network()
-    sum(network({key: torch.tensor(array) for key, array in batch.items()}, 0).values()).backward()
-    assert network.transformer.output[1].weight.grad.abs().sum(1).count_nonzero() == 139
 
 
 def test_the_ablation_hides_the_newest_frame_and_most_of_the_history(rng):

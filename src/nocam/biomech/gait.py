@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.contacts import foot_contacts
+from nocam.body.contacts import SLOWEST_BELT, belt_velocity, foot_contacts, treadmill
 from nocam.body.editing import stretches
 from nocam.body.skeleton import FOOT_POINTS, joints
 
 if TYPE_CHECKING:
-    from jaxtyping import Bool, Float
+    from jaxtyping import Bool
 
     from nocam.body.motion import Motion
 
@@ -27,7 +27,6 @@ SHORTEST_GAP = 0.1
 """Seconds without any sensor. The tracker bridges less."""
 LONGEST_DOUBLE_SUPPORT = 0.8
 """Seconds on both feet. Longer is standing."""
-_SLOWEST_BELT = 0.25
 _ROLLING, _LONGEST_ROLL = 0.3, 0.15  # a share of the planted foot's speed under the pelvis, and seconds
 
 
@@ -132,20 +131,11 @@ def _without_short(mask: Bool[np.ndarray, " time"], frames: float) -> Bool[np.nd
     return kept
 
 
-def _belt(feet: Float[np.ndarray, "time point 3"], bearing: Bool[np.ndarray, "time point"], fps: float) -> np.ndarray:
-    """The velocity of the ground under the feet: zero, but for a treadmill or a motion held in place."""
-    velocity = np.median(np.gradient(feet, axis=0)[bearing], axis=0) * fps * (1 - rot.Y)
-    return velocity * (np.linalg.norm(velocity) > _SLOWEST_BELT)
-
-
 def _down(motion: Motion) -> Bool[np.ndarray, "side time"]:
     if motion.contacts is not None:
         planted = motion.contacts > 0.5
     else:
-        feet = motion.positions[:, FOOT_POINTS]
-        heights = feet[..., 1] - motion.skeleton.depths[FOOT_POINTS]
-        lowest = heights.min(1, keepdims=True)
-        belt = _belt(feet, (heights == lowest) & (lowest <= np.median(lowest)), motion.fps)
+        belt = treadmill(motion)
         planted = foot_contacts(motion.positions - belt * (motion.time - motion.time[0])[:, None, None], motion.fps)
     down = np.array(
         [
@@ -168,7 +158,7 @@ def _with_rolling(motion: Motion, planted: Bool[np.ndarray, "side time"]) -> Boo
             most = round(min((end - first) / 4, _LONGEST_ROLL * motion.fps))
             before, after = heel[max(first - most, 0) : first][::-1], toe[end : end + most]
             ground = np.median(toe[first:end], axis=0)
-            if np.linalg.norm(ground) > _SLOWEST_BELT:
+            if np.linalg.norm(ground) > SLOWEST_BELT:
                 early, late = ((part @ ground > _ROLLING * ground @ ground).cumprod().sum() for part in (before, after))
                 down[side, first - early : end + late] = True
     return down
@@ -195,7 +185,7 @@ def _strides(motion: Motion, down: Bool[np.ndarray, "side time"]) -> list[Stride
             if strikes[1 - side, rows].sum() != 1 or halted[rows].any():
                 continue
             duration = motion.time[end] - motion.time[first]
-            belt = _belt(motion.positions[rows, FOOT_POINTS], down[:, rows].T.repeat(2, 1), motion.fps)
+            belt = belt_velocity(motion.positions[rows, FOOT_POINTS], down[:, rows].T.repeat(2, 1), motion.fps)
             length = np.linalg.norm((ankle[end] - ankle[first] - belt * duration)[[0, 2]])
             figures = motion.time[first], duration, length, down[side, rows].mean()
             strides.append(Stride(name, *map(float, figures)))

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nocam.body import rotations as rot
 from nocam.body.motion import Motion
 from nocam.body.skeleton import FOOT_POINTS
 
 if TYPE_CHECKING:
-    from jaxtyping import Bool, Float
+    from jaxtyping import Bool, Float, Int
 
 PLANTED_SPEED = 0.3
 """m/s. A heel or toe slower than this is in contact, as in DiffusionPoser."""
+SLOWEST_BELT = 0.25
 _SUPPORT_SPEED, _SUPPORT_BAND = 0.6, 0.05
 _FALL, _FALL_SECONDS = -6.0, 0.05
 
@@ -22,8 +24,26 @@ def speeds(positions: Float[np.ndarray, "*batch time joint 3"], fps: float) -> F
     return np.linalg.norm(np.gradient(positions, axis=-3), axis=-1) * fps
 
 
-def foot_contacts(positions: Float[np.ndarray, "*batch time 24 3"], fps: float) -> Bool[np.ndarray, "*batch time 4"]:
-    return speeds(positions[..., FOOT_POINTS, :], fps) < PLANTED_SPEED
+def foot_contacts(
+    positions: Float[np.ndarray, "*batch time joint 3"], fps: float, feet: Int[np.ndarray, " 4"] = FOOT_POINTS
+) -> Bool[np.ndarray, "*batch time 4"]:
+    return speeds(positions[..., feet, :], fps) < PLANTED_SPEED
+
+
+def belt_velocity(
+    feet: Float[np.ndarray, "time point 3"], bearing: Bool[np.ndarray, "time point"], fps: float
+) -> Float[np.ndarray, " 3"]:
+    """The velocity of the ground under the feet: zero, but for a treadmill or a motion held in place."""
+    velocity = np.median(np.gradient(feet, axis=0)[bearing], axis=0) * fps * (1 - rot.Y)
+    return velocity * (np.linalg.norm(velocity) > SLOWEST_BELT)
+
+
+def treadmill(motion: Motion) -> Float[np.ndarray, " 3"]:
+    """`belt_velocity` without contacts: the lowest heel or toe bears the body, while it is low."""
+    feet = motion.positions[:, FOOT_POINTS]
+    heights = feet[..., 1] - motion.skeleton.depths[FOOT_POINTS]
+    lowest = heights.min(1, keepdims=True)
+    return belt_velocity(feet, (heights == lowest) & (lowest <= np.median(lowest)), motion.fps)
 
 
 def clearance(motion: Motion) -> Float[np.ndarray, " time"]:

@@ -24,7 +24,7 @@ BodyModel = Annotated[
     Path | None, typer.Option(metavar="PATH", help="Your own SMPL file (.pkl or .npz), for joints and sensor sites.")
 ]
 MotionData = Annotated[
-    list[Path], typer.Argument(help="Files or folders: corpus or motion files, BVH, AMC, AMASS, DIP-IMU, TotalCapture.")
+    list[Path], typer.Argument(help="Files or folders: motion files, BVH, AMC, .mot, AMASS, DIP-IMU, TotalCapture.")
 ]
 
 
@@ -50,6 +50,9 @@ def imu(
         list[str] | None, typer.Option(metavar="NAME=PATH", help="Score another system's saved poses too; repeat it.")
     ] = None,
     body_model: BodyModel = None,
+    osim: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Fit the poses to this OpenSim model, and score its joints.")
+    ] = None,
     model: ModelFile = None,
     denoising_steps: Steps = None,
     rate: Rate = None,
@@ -67,7 +70,7 @@ def imu(
         raise NocamError("Expected each --predictions as NAME=PATH with a name of its own, as in PIP=results/pip.")
     report = evaluate_imu(
         data, sites or [SIX_SITES], model, faults, insoles, _split(subjects), joined, seed, simulated=simulated,
-        body_model=body_model, predictions=systems, denoising_steps=denoising_steps, rate=rate,
+        body_model=body_model, predictions=systems, denoising_steps=denoising_steps, rate=rate, osim=osim,
     )  # fmt: skip
     show(report, output, json)
 

@@ -14,6 +14,7 @@ from nocam.errors import NocamError
 
 _RECIPES = (
     "For IMUs: imu, imu-facing, diffusionposer, diffusionposer-small, conditional-transformer. "
+    "On OpenSim's skeleton: diffusionposer-opensim, conditional-transformer-opensim. "
     "For radar: radar, mmdiff-mmfi, mmdiff-mmbody. A wrong name lists every recipe."
 )
 
@@ -32,6 +33,9 @@ def train(
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting; repeat it.")
     ] = None,
     body_model: BodyModel = None,
+    osim: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For the -opensim recipes: the model to fit other motion to.")
+    ] = None,
     seed: Seed = 0,
     rate: Rate = None,
     radar_height: RadarHeight = None,
@@ -42,6 +46,7 @@ def train(
         raise NocamError(f'Training needs {", ".join(missing)}. In nocam\'s folder, run: pip install ".[train]"')
     from nocam.learn import trainer
     from nocam.learn.corpus_files import CorpusFiles
+    from nocam.learn.diffusionposer.recipe import OnOpenSim
     from nocam.learn.mmdiff.recipe import MmDiffRecipe
     from nocam.learn.radar.own_data import train_on_own_data
     from nocam.learn.radar.recipe import RadarRecipe
@@ -56,14 +61,17 @@ def train(
         raise NocamError(
             f"{recipe} learns from radar data, which have no use for a body model. Leave out --body-model."
         )
+    if osim and not isinstance(chosen, OnOpenSim):
+        raise NocamError(f"{recipe} is not on OpenSim's skeleton. Leave out --osim, or train diffusionposer-opensim.")
+    if body_model and isinstance(chosen, OnOpenSim):
+        raise NocamError(f"{recipe} takes its body from an OpenSim model. Leave out --body-model.")
     if isinstance(chosen, RadarRecipe):
         placed = mounting(radar_height, radar_tilt)
         model = train_on_own_data(chosen, paths, output, budget, seed, start_from, rate, placed, say)
     else:
         # With no option to bring along, the trainer reads the data itself, once it has checked the folder.
-        prepared = (
-            chosen.data(CorpusFiles(paths, body_model, rate, start_from)) if body_model or rate or start else None
-        )
-        inputs = [*paths, body_model] if body_model else paths
+        options = body_model, rate, start_from, osim
+        prepared = chosen.data(CorpusFiles(paths, *options)) if any(options) else None
+        inputs = [*paths, *filter(None, [body_model, osim])]
         model = trainer.train(chosen, inputs, output, budget, seed, start_from, prepared)
     say(f"Wrote {model}. Curves: tensorboard --logdir {output}")

@@ -14,6 +14,7 @@ from nocam.body import metrics
 from nocam.body.motion import Motion
 from nocam.body.skeleton import Skeleton
 from nocam.errors import NocamError
+from nocam.evaluate import shared_joints
 from nocam.evaluate.report import Report, Row, Table
 from nocam.evaluate.trials import (
     Trials,
@@ -25,10 +26,11 @@ from nocam.evaluate.trials import (
     worsts,
 )
 from nocam.formats.clip import Clip
+from nocam.formats.osim import read_osim
 from nocam.formats.predictions import read_predictions
 from nocam.imu.estimator import PoseEstimator
 from nocam.imu.faults import faults_named, lose
-from nocam.imu.models import DenoisingSteps, ImuModel, load_imu_model
+from nocam.imu.models import DenoisingSteps, ImuModel, load_imu_model, on_opensim_skeleton
 from nocam.imu.recording import ImuFrames
 from nocam.imu.sites import SITES, SIX_SITES, site_names
 
@@ -53,13 +55,16 @@ def evaluate_imu(
     predictions: Mapping[str, PathLike] | None = None,
     denoising_steps: DenoisingSteps = None,
     rate: float | None = None,
+    osim: PathLike | None = None,
 ) -> Report:
     """A row for each sensor set, and for each system in `predictions`. The set "random:N" is drawn anew for each clip.
 
     A clip's real sensors are used if it has any, unless `simulated`. With `joined_minutes`, the clips are joined in a
-    random order into one recording of at least that length.
+    random order into one recording of at least that length. With `osim`, our estimates are fitted to that model first.
     """
     loaded, flaws = load_imu_model(model, denoising_steps, seed), faults_named(faults)
+    skeleton = None if osim is None else read_osim(osim)
+    shared = skeleton is not None or on_opensim_skeleton(loaded)
     sets = dict(_sensor_set(sites, seed) for sites in site_sets)
     others = {name: read_predictions(Path(path)) for name, path in (predictions or {}).items()}
     if clash := sets.keys() & others.keys():
@@ -77,12 +82,14 @@ def evaluate_imu(
                 recorded_sensors(clip, worn) if real else simulated_sensors(clip, worn, flaws, insoles, seed + index)
             )
             estimate = track(loaded, clip, frames)
-            scores[label][clip.name] = trial_errors(estimate, clip.motion, clip.travels)
-            details.add(label, clip, frames, estimate)
+            fitted = estimate if skeleton is None else shared_joints.as_fitted(estimate, skeleton)
+            scores[label][clip.name] = trial_errors(fitted, clip.motion, clip.travels, shared)
+            if not shared:
+                details.add(label, clip, frames, estimate)
         for name, predict in others.items():
             if pair := predict(clip):
                 theirs, part = pair
-                row = trial_errors(theirs.motion, part.motion, theirs.travels and part.travels)
+                row = trial_errors(theirs.motion, part.motion, theirs.travels and part.travels, shared)
                 scores[name][clip.name] = row | {"Sink cm": np.nan}  # their floor is unknown
                 covered[name] += len(part.motion) / part.motion.fps
     if empty := [name for name in others if not scores[name]]:
@@ -93,6 +100,8 @@ def evaluate_imu(
         mixed = f"Real sensors in {trials.recorded} clips, and in the rest {sensors.lower()}"
         sensors = "Real sensors" if trials.recorded == trials.count else mixed
     about = [trials.about(f"{sensors}, each clip from a cold start."), f"Model: {loaded.path.name}."]
+    about += [f"Its poses are fitted to {Path(osim).name}."] if osim else []
+    about += [shared_joints.ABOUT] * shared
     about += [f"{name} covers {len(scores[name])} of the clips, {covered[name] / 60:.1f} minutes." for name in others]
     about.append("In brackets: the worst clip.")
     tables = {"Accuracy": means(scores), **details.tables()}

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.errors import NocamError, unknown
+from nocam.evaluate import shared_joints
 from nocam.evaluate.imu import track
 from nocam.evaluate.report import Report, Table
 from nocam.evaluate.trials import Trials, means, recorded_sensors, simulated_sensors, trial_errors, worsts
 from nocam.files import atomic_write
 from nocam.imu.faults import faults_named
-from nocam.imu.models import DenoisingSteps, load_imu_model
+from nocam.imu.models import DenoisingSteps, load_imu_model, on_opensim_skeleton
 from nocam.imu.sites import SITES, SIX_SITES
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def sweep_sensors(
     if wrong := set(tables or ()) - _SETS.keys():
         raise unknown("table", min(wrong), _SETS)
     loaded, flaws = load_imu_model(model, denoising_steps, seed), faults_named(faults)
-    trials = Trials(paths, subjects, body_model, rate)
+    trials, shared = Trials(paths, subjects, body_model, rate), on_opensim_skeleton(loaded)
     plan: dict[str, list[str]] = {}
     scores: dict[str, Table] = defaultdict(dict)
     for index, clip in enumerate(trials):
@@ -83,7 +84,7 @@ def sweep_sensors(
                 if kind == "(real)"
                 else simulated_sensors(clip, sites, flaws, False, seed + index)
             )
-            errors = trial_errors(track(loaded, clip, frames), clip.motion, clip.travels)
+            errors = trial_errors(track(loaded, clip, frames), clip.motion, clip.travels, shared)
             scores[label][clip.name] = {column: errors[column] for column in COLUMNS}
         progress(f"Scored {clip.name}.")
 
@@ -94,6 +95,7 @@ def sweep_sensors(
     if "5" in plan:
         mean[BEST] = _best(mean["Table 5"])
     about = trials.about(f"Each row says whether its sensors are real or simulated ({faults}).")
+    about += f" {shared_joints.ABOUT}" * shared
     return Report(
         "Sensor sets", f"{about} Model: {loaded.path.name}. In brackets: the worst clip.", mean, worst, scores
     )

@@ -15,6 +15,7 @@ from nocam.body.motion import Motion
 from nocam.body.skeleton import joints
 from nocam.errors import NocamError
 from nocam.evaluate.report import Row, Table
+from nocam.evaluate.shared_joints import shared_errors
 from nocam.formats.body_model import load_body_model
 from nocam.formats.clip import Clip
 from nocam.formats.corpus import read_clips
@@ -132,12 +133,17 @@ def recorded_sensors(clip: Clip, sites: Sequence[str]) -> ImuFrames:
     return lose(clip.sensors, ~np.isin(SITES, sites))
 
 
-def trial_errors(estimate: Motion, truth: Motion, travels: bool = True) -> Row:
-    """Every figure of one trial. Unless both motions travel, those that need a path are NaN."""
+def trial_errors(estimate: Motion, truth: Motion, travels: bool = True, shared: bool = False) -> Row:
+    """Every figure of one trial. Unless both motions travel, those that need a path are NaN.
+
+    With `shared`, pose errors are over the joints that OpenSim's skeleton has too.
+    """
     knees = [
         metrics.knee_angles(*(m.positions[:, joints(j)] for j in ("hip", "knee", "ankle"))) for m in (estimate, truth)
     ]
     row = metrics.motion_errors(estimate, truth) | metrics.knee_errors(*knees)
+    if shared:
+        row |= shared_errors(estimate, truth)
     if not travels:
         on_the_spot = (replace(m, positions=m.positions - m.positions[:, :1]) for m in (estimate, truth))
         row |= dict.fromkeys(_NEED_TRAVEL, np.nan) | {"Jitter": metrics.jitter(*on_the_spot)}

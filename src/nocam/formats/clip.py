@@ -13,6 +13,8 @@ from nocam.imu.recording import ImuFrames
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float
 
+    from nocam.body.osim.model import OsimModel
+
 
 @dataclass(frozen=True, eq=False)
 class Clip:
@@ -28,6 +30,8 @@ class Clip:
     """False if the pelvis's path is unknown, and the motion stays on one spot."""
     skin: Float[np.ndarray, "vertex 3"] | None = None
     """With a body model: its vertices in the T-pose, about the pelvis."""
+    osim: OsimModel | None = None
+    """The model that the motion's `coordinates` were measured on."""
 
     def cut(self, frames: slice) -> Clip:
         return replace(

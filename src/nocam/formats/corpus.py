@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from nocam.errors import NocamError, NocamWarning
 from nocam.formats.clip import Clip
 from nocam.formats.motion_inputs import SUFFIXES, file_clips, file_subjects, kind_of
+from nocam.formats.opensim_trials import holds_coordinates, is_mot, mot_subject, read_trial
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -30,13 +31,14 @@ def motion_files(paths: Iterable[PathLike], training: bool = False) -> list[Path
             files.append(path)
             continue
         below = {file: file.relative_to(path).parts for file in _walk(path)}
-        found = [file for file in below if kind_of(file)]  # AMASS keeps body shapes beside its motions
+        # AMASS keeps body shapes beside its motions, and AddBiomechanics forces.
+        found = [file for file in below if (holds_coordinates if is_mot(file) else kind_of)(file)]
         if training and (tests := {file for file in found if any(map(_TEST_DATA.fullmatch, below[file]))}):
             found = [file for file in found if file not in tests]
             message = f"Left out {len(tests)} files of test data, such as {min(tests)}. Name them to train on them."
             warnings.warn(message, NocamWarning, stacklevel=2)
         if not found:
-            raise NocamError(f"{path} holds no motion to use. Expected {', '.join(SUFFIXES)} files.")
+            raise NocamError(f"{path} holds no motion to use. Expected {', '.join(SUFFIXES)} or .mot files.")
         files += found
     return list({file.resolve(): file for file in files}.values())
 
@@ -46,8 +48,12 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     for path in sorted(folder.glob("[!.]*")):
         if path.is_dir() and path.resolve() not in above:
             yield from _walk(path, above | {folder.resolve(), path.resolve()})
-        elif path.suffix.lower() in SUFFIXES:
+        elif path.suffix.lower() in SUFFIXES or is_mot(path):
             yield path
+
+
+def subjects_in(path: Path) -> set[str]:
+    return {mot_subject(path)} if is_mot(path) else file_subjects(path)
 
 
 def read_clips(
@@ -59,5 +65,8 @@ def read_clips(
     """The clips in these files and folders, or only those of some subjects. One file is in memory at a time."""
     wanted = None if subjects is None else set(subjects)
     for path in motion_files(paths):
-        if wanted is None or wanted & file_subjects(path):
-            yield from (clip for clip in file_clips(path, rate, body_model) if wanted is None or clip.subject in wanted)
+        if wanted is None or wanted & subjects_in(path):
+            if body_model and is_mot(path):
+                raise NocamError(f"{path} has its own body, an OpenSim model. Leave out --body-model.")
+            clips = [read_trial(path)] if is_mot(path) else file_clips(path, rate, body_model)
+            yield from (clip for clip in clips if wanted is None or clip.subject in wanted)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.errors import NocamError
+from nocam.imu.window import BODY, LAI, Layout
 from nocam.runtime.model import Model
 
 if TYPE_CHECKING:
@@ -41,6 +42,11 @@ def noise_levels(steps: int | str | Sequence[int], highest: int) -> tuple[int, .
             f"or noise levels that fall from at most {highest} to at least 0, as in {highest // 2},{highest // 10},0."
         )
     return levels
+
+
+def layout_of(model: Model) -> Layout:
+    """The skeleton that a model file's windows are on."""
+    return LAI if model.initial("window").shape[-1] == LAI.size else BODY
 
 
 class Denoiser:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.skeleton import FOLLOWS, MOVING, Skeleton
-from nocam.imu.denoiser import Denoiser
+from nocam.body.skeleton import Skeleton
+from nocam.imu.denoiser import Denoiser, layout_of
 from nocam.imu.recording import TICK
-from nocam.imu.sites import SITES
-from nocam.imu.window import BODY, FILTER, Layout, smoothed
+from nocam.imu.sites import SITE_JOINTS, SITES
+from nocam.imu.window import FILTER, Layout, smoothed
 
 if TYPE_CHECKING:
     from jaxtyping import Float
@@ -73,23 +73,28 @@ class Inpainter:
 
 
 class InpaintingModel:
-    """An `ImuModel` for our skeleton. It draws one sample a tick, so it has no uncertainty to give."""
+    """An `ImuModel`. It draws one sample a tick, so it has no uncertainty to give."""
 
     def __init__(self, denoiser: Denoiser, seed: int = 0) -> None:
-        self.path = denoiser.model.path
-        self._inpainter = Inpainter(denoiser, BODY, seed)
+        self.path, self.layout = denoiser.model.path, layout_of(denoiser.model)
+        self._inpainter = Inpainter(denoiser, self.layout, seed)
 
     def initial(self) -> np.ndarray:
         return self._inpainter.initial()
 
     def run(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         frames, state = self._inpainter.advance(**inputs)
-        return {**estimates(frames, Skeleton.from_height(inputs["height"].item())), "next_state": state}
+        out = estimates(frames, self.layout, Skeleton.from_height(inputs["height"].item()))
+        # A sensor that the skeleton has no place for tells the network nothing, but still turns its own joint.
+        for site in np.setdiff1d(np.arange(len(SITES)), self.layout.sites):
+            worn = ~np.isnan(inputs["wxyz"][:, site, 0])
+            out["rotations"][worn, SITE_JOINTS[site]] = rot.to_matrix(inputs["wxyz"][worn, site])
+        return {**out, "next_state": state}
 
 
-def estimates(frames: Float[np.ndarray, "1+tick feature"], skeleton: Skeleton) -> dict[str, np.ndarray]:
+def estimates(frames: Float[np.ndarray, "1+tick feature"], layout: Layout, skeleton: Skeleton) -> dict[str, np.ndarray]:
     """What an `ImuModel` says of each frame but the first. The coming tick is taken to go on as the last one went."""
-    wxyz, parts = BODY.rotations(frames)[:, MOVING[FOLLOWS]], BODY.unpack(frames)
+    wxyz, parts = layout.on_body(layout.rotations(frames)), layout.unpack(frames)
     step = np.insert(parts.step[1:], 1, np.diff(parts.height[:, 0]), axis=1)
     return {
         "rotations": rot.to_matrix(wxyz[1:]),

@@ -10,6 +10,7 @@ import numpy as np
 from nocam.errors import NocamError
 from nocam.imu.denoiser import CONDITIONAL, PRIOR, Denoiser, DenoisingSteps
 from nocam.imu.inpainting import InpaintingModel
+from nocam.imu.window import LAI
 from nocam.runtime.model import load_model
 
 if TYPE_CHECKING:
@@ -36,3 +37,7 @@ def load_imu_model(model: PathLike | None, denoising_steps: DenoisingSteps = Non
     if denoising_steps is not None:
         raise NocamError(f"{loaded.path} has its denoising steps built in. Leave out --denoising-steps.")
     return loaded
+
+
+def on_opensim_skeleton(model: ImuModel) -> bool:
+    return isinstance(model, InpaintingModel) and model.layout is LAI

@@ -11,11 +11,11 @@ from nocam.body.editing import even_times
 from nocam.body.motion import Motion
 from nocam.body.skeleton import DEFAULT_HEIGHT, Skeleton
 from nocam.errors import NocamError
-from nocam.imu.denoiser import PRIOR, Denoiser, DenoisingSteps
+from nocam.imu.denoiser import PRIOR, Denoiser, DenoisingSteps, layout_of
 from nocam.imu.inpainting import estimates
 from nocam.imu.recording import TICK
 from nocam.imu.root import RootPath
-from nocam.imu.window import BODY, Layout
+from nocam.imu.window import Layout
 from nocam.runtime.model import load_model
 
 if TYPE_CHECKING:
@@ -60,7 +60,8 @@ def sample_motion(
         raise NocamError(f"The length is {seconds:g} s. Expected {TICK:g} to {LONGEST_SAMPLE:g} seconds.")
     skeleton, time = Skeleton.from_height(height), even_times(0, seconds, 1 / TICK)
     denoiser = Denoiser(load_model(model, PRIOR), denoising_steps)
-    out = estimates(sample_frames(denoiser, BODY, len(time) + 1, height, np.random.default_rng(seed)), skeleton)
+    layout, rng = layout_of(denoiser.model), np.random.default_rng(seed)
+    out = estimates(sample_frames(denoiser, layout, len(time) + 1, height, rng), layout, skeleton)
     world = rot.from_matrix(out["rotations"])
     relative, elapsed = skeleton.positions(world), np.full(len(time), TICK)
     root = RootPath(skeleton).advance(elapsed, relative, out["velocity"], out["clearance"], out["contacts"])

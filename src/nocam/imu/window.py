@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +11,10 @@ import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.body.editing import standing_rotations
-from nocam.body.skeleton import CONTACT_NAMES, FOOT_POINTS, JOINT_NAMES, Skeleton, joints
+from nocam.body.osim.model import SEGMENTS
+from nocam.body.osim.points import POINTS
+from nocam.body.osim.transfer import SHARED, TURNED_BY, joint_rotations
+from nocam.body.skeleton import CONTACT_NAMES, FOLLOWS, FOOT_POINTS, JOINT_NAMES, MOVING, Skeleton, joints
 from nocam.imu.recording import TICK
 from nocam.imu.sites import SITE_JOINTS, SITES
 
@@ -52,6 +56,8 @@ class Layout:
     site_segments: Int[np.ndarray, " site"]
     foot_points: Int[np.ndarray, " 4"]
     """Which of the joints that levers lead to stand for the contacts."""
+    on_body: Callable[[np.ndarray], np.ndarray]
+    """From the segments' world rotations (time, segment, 4) to those of our 24 joints."""
 
     @property
     def size(self) -> int:
@@ -153,5 +159,19 @@ BODY = Layout(
     np.arange(len(SITES)),
     SITE_JOINTS,
     FOOT_POINTS,
+    lambda wxyz: wxyz[:, MOVING[FOLLOWS]],
 )
 """Our 24 joints and 13 sites: 190 features."""
+
+_TURNING = joints(*TURNED_BY.values())
+_CARRIES = dict(zip(joints(*SHARED.values()), map(SEGMENTS.index, SHARED), strict=True))
+_LAI_SITES = np.flatnonzero(np.isin(SITE_JOINTS, list(_CARRIES)))
+LAI = Layout(
+    BODY.standing[_TURNING],
+    BODY.heading_weights[_TURNING],
+    _LAI_SITES,
+    np.array([_CARRIES[joint] for joint in SITE_JOINTS[_LAI_SITES]]),
+    np.array([POINTS.index(f"{body}_{side}") for side in "lr" for body in ("calcn", "toes")]),
+    joint_rotations,
+)
+"""OpenSim's 16 segments, with every site but the head: 139 features."""

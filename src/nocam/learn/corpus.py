@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -102,11 +102,13 @@ class Corpus:
         self._poses, self._sensors = Columns(), Columns()
 
     def add(self, clip: Clip) -> None:
+        if len(clip.motion) > 1 and not np.isclose(clip.motion.fps, FPS):
+            clip = replace(clip, motion=_at_corpus_rate(clip.motion), glitches=None)
+        if len(clip.motion) > 1:
+            self._store(clip)
+
+    def _store(self, clip: Clip) -> None:
         motion, glitches = clip.motion, clip.glitches
-        if len(motion) > 1 and not np.isclose(motion.fps, FPS):
-            motion, glitches = _at_corpus_rate(motion), None
-        if len(motion) < 2:
-            return
         if clip.sensors is not None:
             self._sensor_shifts[len(self.subjects)] = self._sensors.rows - self._poses.rows
             self._sensors.append(wxyz=clip.sensors.wxyz, acceleration=clip.sensors.acceleration)
@@ -126,7 +128,7 @@ class Corpus:
             glitches=unusable if motion.present is None else unusable | ~motion.present,
         )
 
-    def finish(self) -> Corpus:
+    def finish(self) -> Self:
         if not self._lengths:
             raise NocamError(f"The data hold no clip of {_SHORTEST_CLIP} frames or more. Give longer motions.")
         self.world, self.root, self.clearance, self.energy, self.planted, self.glitches = self._poses.finish().values()
@@ -215,10 +217,12 @@ class Corpus:
         relative = (axes @ levers).reshape(count, frames, 3, -1).swapaxes(-1, -2)
         positions = relative + (root * size[:, None, None])[:, :, None]
         height = np.array([skeleton.height for skeleton in skeletons], np.float32)
-        sensors = self._recorded_at(index, clips, real) if real.any() else None
+        sensors = self._recorded_at(index, clips)
         return Windows(world, positions, self.clearance[index] * size[:, None], levers, height, sensors, places)
 
-    def _recorded_at(self, index: np.ndarray, clips: list[int], real: np.ndarray) -> ImuFrames:
+    def _recorded_at(self, index: np.ndarray, clips: list[int]) -> ImuFrames | None:
+        if not (real := np.array([clip in self._sensor_shifts for clip in clips])).any():
+            return None
         rows = index[real] + [[self._sensor_shifts[clip]] for clip in clips if clip in self._sensor_shifts]
         arrays = {"insoles": np.full((*index.shape, 4), np.nan, np.float32)}
         for name, column in self._recorded.items():
@@ -232,6 +236,9 @@ class Corpus:
         donor = self.world[self._starts(rng, chosen.sum(), frames)[:, None] + np.arange(frames)]
         on_chest = rot.between(donor[:, :, [_CHEST]], donor[:, :, _ARMS])
         world[np.ix_(chosen, np.arange(frames), _ARMS)] = rot.multiply(world[chosen][:, :, [_CHEST]], on_chest)
+
+
+C = TypeVar("C", bound=Corpus)
 
 
 def _vary_posture(world: np.ndarray, rng: np.random.Generator) -> None:
@@ -268,10 +275,13 @@ def find_glitches(motion: Motion) -> Bool[np.ndarray, " time"]:
 def split_corpus(
     paths: Sequence[Path], validation_subjects: Sequence[str], energy_power: float
 ) -> tuple[Corpus, Corpus]:
-    """Training and validation corpora. Without the named subjects, the last fifth of every clip validates."""
-    subjects, clips = (paths if isinstance(paths, CorpusFiles) else CorpusFiles(paths)).read()
+    return split_into(Corpus(energy_power), Corpus(energy_power), CorpusFiles.of(paths), validation_subjects)
+
+
+def split_into(training: C, validation: C, files: CorpusFiles, validation_subjects: Sequence[str]) -> tuple[C, C]:
+    """Fill two empty corpora. Without the named subjects, the last fifth of every clip validates."""
+    subjects, clips = files.read()
     by_subject = 0 < len(subjects.intersection(validation_subjects)) < len(subjects)
-    training, validation = Corpus(energy_power), Corpus(energy_power)
     for clip in clips:
         if len(clip.motion) < _SHORTEST_CLIP:
             continue

@@ -12,8 +12,8 @@ from scipy.ndimage import gaussian_filter1d
 from nocam.body.motion import Motion
 from nocam.formats.body_model import load_body_model
 from nocam.formats.clip import Clip
-from nocam.formats.corpus import motion_files, read_clips
-from nocam.formats.motion_inputs import file_subjects
+from nocam.formats.corpus import motion_files, read_clips, subjects_in
+from nocam.formats.osim import read_osim
 from nocam.imu.denoiser import CONDITIONAL, PRIOR
 from nocam.imu.estimator import PoseEstimator
 from nocam.imu.models import ImuModel, load_imu_model
@@ -33,19 +33,25 @@ class CorpusFiles(list[Path]):
         body_model: PathLike | None = None,
         rate: float | None = None,
         start_from: Model | None = None,
+        osim: PathLike | None = None,
     ) -> None:
         """Missing root motion comes from `start_from` if that is a tracker, and else from the shipped model."""
         super().__init__(map(Path, paths))
         self._body_model, self._rate = load_body_model(body_model), rate
+        self.osim = None if osim is None else read_osim(osim)
         tracks = start_from and start_from.description["kind"] in ("imu", PRIOR, CONDITIONAL)
         self._tracker = start_from.path if start_from and tracks else None
+
+    @staticmethod
+    def of(paths: Iterable[PathLike]) -> CorpusFiles:
+        return paths if isinstance(paths, CorpusFiles) else CorpusFiles(paths)
 
     def read(self) -> tuple[set[str], Iterator[Clip]]:
         """Everyone in the files, at once; and their clips, one at a time."""
         files = motion_files(self, training=True)
         clips = read_clips(files, None, self._rate, self._body_model)
         complete = (clip if clip.travels else with_root_motion(clip, load_imu_model(self._tracker)) for clip in clips)
-        return set().union(*map(file_subjects, files)), complete
+        return set().union(*map(subjects_in, files)), complete
 
 
 def with_root_motion(clip: Clip, model: ImuModel) -> Clip:

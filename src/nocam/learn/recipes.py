@@ -18,7 +18,14 @@ from nocam.runtime.model import Model, load_model
 
 RECIPES: dict[str, Recipe] = {
     recipe.name: recipe
-    for recipe in (ImuRecipe(), FacingRecipe(), MountingRecipe(), RadarRecipe(), *diffusionposer.RECIPES, *mmdiff.RECIPES)
+    for recipe in (
+        ImuRecipe(),
+        FacingRecipe(),
+        MountingRecipe(),
+        RadarRecipe(),
+        *diffusionposer.RECIPES,
+        *mmdiff.RECIPES,
+    )
 }
 
 

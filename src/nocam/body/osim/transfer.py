@@ -14,7 +14,7 @@ from nocam.body import rotations as rot
 from nocam.body.editing import stretches
 from nocam.body.motion import Motion
 from nocam.body.osim.fit import Fit, fit_orientations
-from nocam.body.osim.model import FREEDOMS, HEADING, TRAVEL, Coordinates, OsimModel, sided
+from nocam.body.osim.model import FREEDOMS, HEADING, SEGMENTS, TRAVEL, Coordinates, OsimModel, sided
 from nocam.body.skeleton import FOOT_POINTS, PARENTS, Skeleton, joints
 
 if TYPE_CHECKING:
@@ -27,8 +27,12 @@ SHARED = {"pelvis": "pelvis", "torso": "spine3"} | {
     f"{body}_{side[0]}": f"{side}_{joint}" for side in ("right", "left") for body, joint in _LIMBS.items()
 }
 """The model's bodies that our skeleton has too, and the joint of ours that turns each."""
-_JOINTS = joints(*SHARED.values())
-_T_POSE = dict.fromkeys(sided("arm_add"), -np.pi / 2) | dict.fromkeys(sided("pro_sup"), np.pi / 2)
+_TWINS = dict(zip(sided("talus", "ulna"), sided("calcn", "radius"), strict=True))
+TURNED_BY = {body: SHARED[_TWINS.get(body, body)] for body in SEGMENTS}
+"""For all `SEGMENTS`. We have one ankle and one elbow where the model has two hinges."""
+_JOINTS, _SHARED_SEGMENTS = joints(*SHARED.values()), [SEGMENTS.index(body) for body in SHARED]
+_RAISED = dict.fromkeys(sided("arm_add"), -np.pi / 2) | dict.fromkeys(sided("pro_sup"), np.pi / 2)
+T_POSE = {name: np.array(_RAISED.get(name, 0.0)) for name in FREEDOMS}
 _HIPS_AND_FEET = (*sided("femur"), *sided("calcn", "toes"))
 _SOLE_DEPTH = 0.01
 """How far the origins of the heel bone and the toes lie above the floor, as a share of height."""
@@ -36,19 +40,41 @@ _WRITTEN = (*FREEDOMS, *sided("mtp_angle", "wrist_flex", "wrist_dev"), "knee_ang
 _BLOCK, _STRETCHES_NAMED = 8192, 3
 
 
-def _t_pose(model: OsimModel) -> Float[np.ndarray, "shared 4"]:
-    """The shared bodies' orientations in our world when our rotations are the identity."""
-    angles = {name: np.array(_T_POSE.get(name, 0.0)) for name in FREEDOMS}
-    return rot.between(GROUND_FROM_WORLD, model.segments(angles, list(SHARED)).wxyz).astype(np.float32)
+def _in_world(model: OsimModel, coordinates: Coordinates) -> Float[np.ndarray, "*time segment 4"]:
+    return rot.between(GROUND_FROM_WORLD, model.segments(coordinates).wxyz).astype(np.float32)
+
+
+def segment_rotations(model: OsimModel, coordinates: Coordinates) -> Float[np.ndarray, "time segment 4"]:
+    """The `SEGMENTS`' world rotations as we count them: from the T-pose. Calibrated sensors give the same."""
+    return rot.multiply(_in_world(model, coordinates), rot.inverse(_in_world(model, T_POSE)))
+
+
+def joint_rotations(segments: Float[np.ndarray, "time segment 4"]) -> Float[np.ndarray, "time 24 4"]:
+    """Our joints' world rotations, from `segment_rotations`. The spine shares the lumbar joint's turn evenly."""
+    known = dict(zip(_JOINTS, segments.swapaxes(0, 1)[_SHARED_SEGMENTS], strict=True))
+    for share, joint in enumerate(joints("spine1", "spine2"), 1):
+        known[joint] = rot.blend(segments[:, 0], segments[:, 1], share / 3).astype(np.float32)
+    for joint, parent in enumerate(PARENTS[1:], 1):
+        known.setdefault(joint, known[parent])
+    return np.stack([known[joint] for joint in range(len(PARENTS))], 1)
+
+
+def hips(model: OsimModel, coordinates: Coordinates) -> Float[np.ndarray, "time 3"]:
+    """The point between the model's hips, in our world."""
+    return rot.rotate(rot.inverse(GROUND_FROM_WORLD), model.segments(coordinates, sided("femur")).position.mean(1))
+
+
+def fit_angles(motion: Motion, model: OsimModel) -> Fit:
+    world = np.concatenate([motion.cut(rows).world_rotations[:, _JOINTS] for rows in _blocks(len(motion))])
+    bodies = zip(SHARED, world.swapaxes(0, 1), _in_world(model, T_POSE)[_SHARED_SEGMENTS], strict=True)
+    return fit_orientations(
+        model, {body: rot.multiply(GROUND_FROM_WORLD, rot.multiply(ours, rest)) for body, ours, rest in bodies}
+    )
 
 
 def fit_motion(motion: Motion, model: OsimModel) -> Motion:
     """The same motion with the model's `coordinates`, and with notes on what the model could not follow."""
-    world = np.concatenate([motion.cut(rows).world_rotations[:, _JOINTS] for rows in _blocks(len(motion))])
-    bodies = zip(SHARED, world.swapaxes(0, 1), _t_pose(model), strict=True)
-    fit = fit_orientations(
-        model, {body: rot.multiply(GROUND_FROM_WORLD, rot.multiply(ours, rest)) for body, ours, rest in bodies}
-    )
+    fit = fit_angles(motion, model)
     present = np.ones(len(motion), bool) if motion.present is None else motion.present
     start = motion.positions[present.argmax(), 0]
     travel = [
@@ -69,8 +95,8 @@ def _travel(motion: Motion, start: np.ndarray, model: OsimModel, angles: Coordin
     """Puts the model's hips over ours, and its feet as far above the floor as ours. Longer legs travel further."""
     scale = model.height / motion.skeleton.height
     unmoved = model.segments({**angles, **dict.fromkeys(TRAVEL, np.zeros(()))}, _HIPS_AND_FEET).position
-    hips = start + (motion.positions[:, joints("hip")].mean(1) - start) * scale
-    shift = rot.rotate(GROUND_FROM_WORLD, hips) - unmoved[:, :2].mean(1)
+    ours = start + (motion.positions[:, joints("hip")].mean(1) - start) * scale
+    shift = rot.rotate(GROUND_FROM_WORLD, ours) - unmoved[:, :2].mean(1)
     shift[:, 1] = _gap(motion.skeleton, motion.positions) * scale - _model_gap(model, unmoved)
     origin, *moved = model.segments(dict(zip(TRAVEL, np.eye(4)[1:], strict=True)), ["pelvis"]).position[:, 0]
     return shift @ np.linalg.pinv(moved - origin)
@@ -110,18 +136,10 @@ def _beyond_range(coordinates: Coordinates, model: OsimModel, present: Bool[np.n
 
 
 def to_motion(model: OsimModel, time: Float[np.ndarray, " time"], coordinates: Coordinates) -> Motion:
-    """A model's motion on our skeleton, at the model's height. The spine shares the lumbar joint's turn evenly."""
-    skeleton = Skeleton.from_height(model.height)
-    shared = rot.between(GROUND_FROM_WORLD, model.segments(coordinates, list(SHARED)).wxyz)
-    shared = rot.multiply(shared, rot.inverse(_t_pose(model))).astype(np.float32)
-    known = dict(zip(_JOINTS, shared.swapaxes(0, 1), strict=True))
-    for share, joint in enumerate(joints("spine1", "spine2"), 1):
-        known[joint] = rot.blend(shared[:, 0], shared[:, 1], share / 3).astype(np.float32)
-    for joint, parent in enumerate(PARENTS[1:], 1):
-        known.setdefault(joint, known[parent])
-    world = np.stack([known[joint] for joint in range(len(PARENTS))], 1)
+    """A model's motion on our skeleton, at the model's height."""
+    skeleton, world = Skeleton.from_height(model.height), joint_rotations(segment_rotations(model, coordinates))
     relative, theirs = skeleton.positions(world), model.segments(coordinates, _HIPS_AND_FEET).position
-    root = rot.rotate(rot.inverse(GROUND_FROM_WORLD), theirs[:, :2].mean(1)) - relative[:, joints("hip")].mean(1)
+    root = hips(model, coordinates) - relative[:, joints("hip")].mean(1)
     root[:, 1] = _model_gap(model, theirs) - _gap(skeleton, relative)
     positions = (relative + root[:, None]).astype(np.float32)
     kept = {*_WRITTEN, *(model.angles & coordinates.keys())}

@@ -10,6 +10,7 @@ import numpy as np
 from nocam.body.contacts import foot_contacts
 from nocam.body.skeleton import DEFAULT_HEIGHT, FOLLOWS, JOINT_NAMES, MOVING, Skeleton
 from nocam.imu.faults import Faults
+from nocam.imu.recording import ImuFrames
 from nocam.imu.simulate import sense
 from nocam.imu.sites import SITE_JOINTS
 from nocam.imu.window import BODY, Layout, Parts, smoothed, two_axes
@@ -39,29 +40,40 @@ def corpus_frames(ticks: int) -> int:
 
 
 def body_examples(corpus: Corpus, rng: np.random.Generator, count: int, ticks: int, augment: bool) -> Examples:
-    """On our skeleton, with perfect sensors. What real ones recorded takes their place, as it will in tracking."""
+    """On our skeleton, with perfect sensors."""
     windows = corpus.windows(rng, count, corpus_frames(ticks), augment)
     time, segments = np.arange(corpus_frames(ticks)) / FPS, windows.world[:, :, FOLLOWS[SITE_JOINTS]]
     acceleration = sense(time, segments, windows.positions, Faults(), rng, windows.places).acceleration
-    at_ticks = slice(STRIDE, None, STRIDE)
-    world, contacts = windows.world[:, at_ticks][:, :, FOLLOWS], foot_contacts(windows.positions, FPS)[:, at_ticks]
-    if (real := windows.sensors) is not None:
-        acceleration = _known(real.acceleration, acceleration)
-        world[:, :, SITE_JOINTS] = _known(real.wxyz[:, at_ticks], world[:, :, SITE_JOINTS])
-        contacts = _known(real.insoles[:, at_ticks], contacts)
-
-    heights = windows.positions[:, at_ticks, :, 1]
-    lowest = (heights - _UNIT_DEPTHS * windows.height[:, None, None]).min(-1)
-    parts = Parts(
-        *two_axes(world),
-        smoothed(mean_over_ticks(acceleration[:, 1:-1])).swapaxes(-1, -2),
-        np.diff(windows.positions[:, ::STRIDE, 0, ::2], axis=1),
-        (heights[..., 0] - lowest + windows.clearance[:, at_ticks])[..., None],
-        contacts,
-    )
+    heights = windows.positions[..., 1]
+    height = heights[..., 0] - (heights - _UNIT_DEPTHS * windows.height[:, None, None]).min(-1) + windows.clearance
+    frames = window_features(
+        BODY, windows.world[:, :, FOLLOWS], acceleration, windows.positions[:, :, 0], height,
+        foot_contacts(windows.positions, FPS), windows.sensors,
+    )  # fmt: skip
     levers = np.zeros((count, 3, len(JOINT_NAMES), len(JOINT_NAMES)), np.float32)
     levers[:, :, MOVING] = windows.levers.reshape(count, 3, len(MOVING), -1)
-    return Examples(BODY.pack((count, ticks), parts), levers.reshape(count, -1, len(JOINT_NAMES)), windows.height)
+    return Examples(frames, levers.reshape(count, -1, len(JOINT_NAMES)), windows.height)
+
+
+def window_features(
+    layout: Layout,
+    world: Float[np.ndarray, "window time segment 4"],
+    acceleration: Float[np.ndarray, "window time 13 3"],
+    root: Float[np.ndarray, "window time 3"],
+    height: Float[np.ndarray, "window time"],
+    contacts: np.ndarray,
+    real: ImuFrames | None,
+) -> Float[np.ndarray, "window tick feature"]:
+    """From the corpus's rate. What real sensors recorded takes the place of the rest, as it will in tracking."""
+    at_ticks, worn = slice(STRIDE, None, STRIDE), layout.site_segments
+    world, contacts = world[:, at_ticks].copy(), contacts[:, at_ticks]
+    if real is not None:
+        acceleration = _known(real.acceleration, acceleration)
+        world[:, :, worn] = _known(real.wxyz[:, at_ticks, layout.sites], world[:, :, worn])
+        contacts = _known(real.insoles[:, at_ticks], contacts)
+    felt = smoothed(mean_over_ticks(acceleration[:, 1:-1]))[:, :, layout.sites].swapaxes(-1, -2)
+    steps = np.diff(root[:, ::STRIDE, ::2], axis=1)
+    return layout.pack(world.shape[:2], Parts(*two_axes(world), felt, steps, height[:, at_ticks, None], contacts))
 
 
 def _known(recorded: np.ndarray, otherwise: np.ndarray) -> np.ndarray:

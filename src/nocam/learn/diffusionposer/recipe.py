@@ -1,9 +1,9 @@
-"""The recipes `diffusionposer`, `diffusionposer-small` and `conditional-transformer`."""
+"""The recipes `diffusionposer` and `conditional-transformer`, and their variants."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,17 +14,21 @@ import numpy as np
 from nocam.errors import NocamError
 from nocam.imu.denoiser import CONDITIONAL, PRIOR
 from nocam.imu.recording import TICK
-from nocam.imu.window import BODY, Layout
-from nocam.learn.corpus import VALIDATION_SUBJECTS, corpus_credits, split_corpus
-from nocam.learn.diffusionposer.data import WindowData, body_examples, corpus_frames, masks, noise
+from nocam.imu.window import BODY, LAI, Layout
+from nocam.learn.corpus import VALIDATION_SUBJECTS, Corpus, corpus_credits, split_corpus, split_into
+from nocam.learn.corpus_files import CorpusFiles
+from nocam.learn.diffusionposer.data import Examples, WindowData, body_examples, corpus_frames, masks, noise
+from nocam.learn.diffusionposer.lai_data import LaiCorpus
 from nocam.learn.diffusionposer.network import ConditionalTransformer, Prior
 from nocam.learn.diffusionposer.transformer import WindowTransformer
 from nocam.learn.recipe import Arrays, Optimiser, Recipe
 
+Draw = Callable[[np.random.Generator, int], Examples]
+
 
 @dataclass(frozen=True)
 class WindowRecipe(Recipe):
-    """The paper's transformer and its table 8. For another skeleton, replace `layout` and `data`."""
+    """The paper's transformer and its table 8."""
 
     layout: ClassVar[Layout] = BODY
 
@@ -61,17 +65,21 @@ class WindowRecipe(Recipe):
 
     def data(self, paths: Sequence[Path]) -> WindowData:
         training, validation = split_corpus(paths, self.validation_subjects, self.energy_power)
+        return self._windows(
+            training,
+            validation,
+            partial(body_examples, training, ticks=self.frames, augment=self.augment),
+            partial(body_examples, validation, ticks=self.frames, augment=False),
+        )
+
+    def _windows(self, training: Corpus, validation: Corpus, train: Draw, validate: Draw) -> WindowData:
         if training.holds(corpus_frames(self.frames)) and not validation.holds(corpus_frames(self.frames)):
             raise NocamError(
                 f"The part of the data that validates is too short for windows of {self.frames * TICK:.1f} s. "
                 "Give longer motions, or name people with --set validation_subjects=A,B."
             )
-        return WindowData(
-            self.layout,
-            partial(body_examples, training, ticks=self.frames, augment=self.augment),
-            partial(body_examples, validation, ticks=self.frames, augment=False),
-            self.corrupt, self.batch_size, self.heading_spread, corpus_credits(training),
-        )  # fmt: skip
+        credits = corpus_credits(training)
+        return WindowData(self.layout, train, validate, self.corrupt, self.batch_size, self.heading_spread, credits)
 
     def _transformer(self, inputs: int) -> WindowTransformer:
         sizes = self.frames, self.width, self.layers, self.heads, self.feedforward
@@ -132,4 +140,38 @@ class ConditionalRecipe(WindowRecipe):
         return ConditionalTransformer(self.layout, self._transformer(2 * self.layout.size))
 
 
-RECIPES = DiffusionPoserRecipe(), SmallRecipe(), ConditionalRecipe()
+@dataclass(frozen=True)
+class OnOpenSim(WindowRecipe):
+    """Appendix A: a recipe on OpenSim's Lai skeleton."""
+
+    layout: ClassVar[Layout] = LAI
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("augment", not self.augment, "false, as a varied posture may be one that the model can't take")
+
+    def data(self, paths: Sequence[Path]) -> WindowData:
+        return self.windows(*self.corpora(paths))
+
+    def corpora(self, paths: Sequence[Path]) -> tuple[LaiCorpus, LaiCorpus]:
+        """For training and validation. Fitting them takes a while, so recipes may share them."""
+        files = CorpusFiles.of(paths)
+        training, validation = (LaiCorpus(self.energy_power, files.osim) for _ in range(2))
+        return split_into(training, validation, files, self.validation_subjects)
+
+    def windows(self, training: LaiCorpus, validation: LaiCorpus) -> WindowData:
+        train, validate = (partial(corpus.examples, ticks=self.frames) for corpus in (training, validation))
+        return self._windows(training, validation, train, validate)
+
+
+@dataclass(frozen=True)
+class OpenSimRecipe(OnOpenSim, DiffusionPoserRecipe):
+    name: ClassVar[str] = "diffusionposer-opensim"
+
+
+@dataclass(frozen=True)
+class ConditionalOpenSimRecipe(OnOpenSim, ConditionalRecipe):
+    name: ClassVar[str] = "conditional-transformer-opensim"
+
+
+RECIPES = DiffusionPoserRecipe(), SmallRecipe(), ConditionalRecipe(), OpenSimRecipe(), ConditionalOpenSimRecipe()
