@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nocam.body.rotations import dot
-from nocam.imu.recording import GRAVITY, ImuStream
+from nocam.imu.recording import ImuStream
 
 if TYPE_CHECKING:
     from jaxtyping import Float
 
     from nocam.formats.table import Table
 
-ACCELERATION_UNITS = {"m/s²": 1.0, "m/s^2": 1.0, "m/s2": 1.0, "m/s/s": 1.0, "g": GRAVITY}
-TURN_RATE_UNITS = {"rad/s": 1.0, "deg/s": math.pi / 180, "°/s": math.pi / 180}
 _LENGTH_TOLERANCE = 0.1
 
 
-def quaternions(table: Table, names: Sequence[str]) -> Float[np.ndarray, "row 4"] | None:
+def quaternions(table: Table, names: Sequence[str], zero_is_lost: bool = False) -> Float[np.ndarray, "row 4"] | None:
     """Four columns as unit quaternions; one that rounding cannot explain is an error."""
     if (wxyz := table.group(names)) is None:
         return None
     length = np.sqrt(dot(wxyz, wxyz))
+    if zero_is_lost:
+        length[length == 0] = np.nan
     table.refuse(
         np.abs(length[:, 0] - 1) > _LENGTH_TOLERANCE,
         lambda row: (
@@ -34,7 +33,7 @@ def quaternions(table: Table, names: Sequence[str]) -> Float[np.ndarray, "row 4"
             "Expected length 1; leave the cells of a lost sample empty."
         ),
     )
-    return wxyz / length
+    return None if np.isnan(length).all() else wxyz / length
 
 
 def stream(

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from nocam.errors import NocamError
 from nocam.files import PathLike
 from nocam.formats.clock import table_time
-from nocam.formats.imu_columns import ACCELERATION_UNITS, TURN_RATE_UNITS, quaternions, stream
+from nocam.formats.imu_columns import quaternions, stream
 from nocam.formats.table import Table, find_header, read_table, write_table
+from nocam.imu.conventions import ACCELERATION_UNITS, TURN_RATE_UNITS
 from nocam.imu.recording import ImuRecording, ImuStream
 from nocam.imu.sites import site_index
 
@@ -72,7 +74,10 @@ def _stream(table: Table, site: str, time: np.ndarray) -> ImuStream | None:
         raise table.header_error(
             f"{site} has no orientation. Add {', '.join(turn)}; or both {', '.join(spin)} and {', '.join(force)}."
         )
-    return stream(site, table.source, time, *parts)
+    found = stream(site, table.source, time, *parts)
+    stated = dict(zip(table.header.names, table.header.units, strict=True))
+    units = {"acceleration": stated.get(force[0]), "gyroscope": stated.get(spin[0])}
+    return found and replace(found, units={quantity: unit for quantity, unit in units.items() if unit})
 
 
 def _insoles(table: Table) -> np.ndarray | None:

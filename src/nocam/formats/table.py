@@ -15,6 +15,7 @@ import numpy as np
 
 from nocam.errors import NocamError
 from nocam.files import PathLike, atomic_write
+from nocam.formats.archive import open_bytes
 from nocam.formats.text import ENCODING, open_text
 
 if TYPE_CHECKING:
@@ -119,6 +120,11 @@ class Table:
         return (f"{self.source}: ignored the columns {', '.join(names)}.",) if names else ()
 
 
+def head_of(path: PathLike) -> bytes:
+    with open_bytes(path) as file:
+        return file.read(HEAD_BYTES)
+
+
 def find_header(head: bytes, is_header: HeaderTest) -> Header | None:
     """The first row that passes the test; a commented one, as `numpy.savetxt` writes, only if there is no other."""
     return _find_header(head[:HEAD_BYTES].decode(ENCODING, "replace"), is_header)
@@ -138,13 +144,21 @@ def _find_header(head: str, is_header: HeaderTest) -> Header | None:
         if is_header(names):
             below = _cells("".join(lines[index + 1 : index + 2]), separator)[: len(names)]
             has_units = len(below) == len(names) and any(below) and not any(map(_NUMERAL.fullmatch, below))
-            units = tuple(cell.strip("()[]-") for cell in below) if has_units else tuple(unit for _, unit in columns)
+            units = tuple(map(_unbracketed, below)) if has_units else tuple(unit for _, unit in columns)
             return Header(names, units, separator, index + 1, index + 1 + has_units, "\n".join(lines[:index]))
     return None
 
 
 def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip().lower() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def _unbracketed(unit: str) -> str:
+    return (unit[1:-1] if unit.startswith(("(", "[")) else unit).strip("-")
+
+
+def plain_name(column: str) -> str:
+    return _name_and_unit(column.strip().lower())[0]
 
 
 def _name_and_unit(cell: str) -> tuple[str, str]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,6 +42,8 @@ class ImuStream:
     """rad/s, in sensor axes."""
     magnetometer: Float[np.ndarray, "sample 3"] | None = None
     """Any unit, in sensor axes."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """What the file held, by quantity, where that was something else."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,14 @@ class ImuRecording:
     """At `time`: left heel, left toe, right heel, right toe; 1 planted, 0 not, NaN unknown."""
     notes: tuple[str, ...] = ()
     """What the reader assumed or skipped, in sentences for the user."""
+    calibrated: bool = False
+    """The format is one that holds calibrated values."""
+
+    @property
+    def source(self) -> str:
+        """Its files, for messages."""
+        first, *others = dict.fromkeys(stream.source for stream in self.streams) or ["The recording"]
+        return first + (f" and {len(others)} more" if others else "")
 
 
 @dataclass(frozen=True, eq=False)
