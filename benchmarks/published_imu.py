@@ -1,7 +1,7 @@
 """The `imu` model beside DiffusionPoser and its conditional transformer, on one core. Times are processor time.
 
     python benchmarks/published_imu.py                  speed at full size: a minute
-    python benchmarks/published_imu.py --train FOLDER   accuracy after equal training: 18 minutes
+    python benchmarks/published_imu.py --train FOLDER   accuracy after equal training: 11 minutes
 
 Training reads mocap/train_*.npz in $NOCAM_DATA, and scoring mocap/test.npz. Models that FOLDER holds are used again.
 """
@@ -45,9 +45,13 @@ SCALED_DOWN = {
     "learning_rate": 3e-3, "augment": True,
 }  # fmt: skip
 RIVALS = DiffusionPoserRecipe().changed(SCALED_DOWN), ConditionalRecipe().changed(SCALED_DOWN), ImuRecipe()
-SENSOR_SETS = {"Six sensors": SIX_SITES, "Pelvis and shanks": ("pelvis", "left_shank", "right_shank")}
+SENSOR_SETS = {
+    "Six sensors": (SIX_SITES, (30, 5)),
+    "Pelvis and shanks": (("pelvis", "left_shank", "right_shank"), (5,)),
+}
+"""With the prior's counts of denoising steps."""
 FIGURES = "GA °", "LA °", "JPE cm", "Jitter", "RE2 m"
-MINUTES, TRIAL_STEPS, WARM_UP_STEPS = 4, 70, 10
+TRIAL_STEPS, WARM_UP_STEPS = 50, 10
 
 
 def parameters(recipe: Recipe) -> float:
@@ -129,6 +133,7 @@ def train_for_minutes(recipe: Recipe, read: Callable[[], Data], folder: Path, mi
         recipe, data = replace(recipe, validate_every=10**9), read()
         with tempfile.TemporaryDirectory() as scratch:
             trial, run = Clocked(data), Clocked(data)
+            trial.validation = data.validation[:1]
             train(recipe, [], Path(scratch, "trial"), Budget(TRIAL_STEPS), data=trial)
             steps = round(60 * minutes / np.diff(trial.starts[WARM_UP_STEPS:]).mean())
             model = train(recipe, [], Path(scratch, "run"), Budget(steps), data=run)
@@ -150,21 +155,21 @@ def scores(model: Path, steps: int | None, truths: list[nocam.Motion], sites: tu
 def scored_clips(mocap: Path) -> list[nocam.Motion]:
     """With 30 denoising steps, the whole file would take longer to score than the prior took to train."""
     motions = [clip.motion for clip in read_clips([mocap / "test.npz"]) if len(clip.motion) >= 2 * clip.motion.fps]
-    return [motion.cut(slice(round(8 * motion.fps))) for motion in motions[::3]]
+    return [motion.cut(slice(round(6 * motion.fps))) for motion in motions[::5]]
 
 
-def equal_time(mocap: Path, folder: Path) -> Report:
+def equal_time(mocap: Path, folder: Path, minutes: float) -> Report:
     paths = sorted(mocap.glob("train_*.npz"))
-    costs = {r.name: train_for_minutes(r, partial(r.data, paths), folder / r.name, MINUTES) for r in RIVALS}
+    costs = {r.name: train_for_minutes(r, partial(r.data, paths), folder / r.name, minutes) for r in RIVALS}
     tables, truths = {"Training": costs}, scored_clips(mocap)
-    for name, sites in SENSOR_SETS.items():
+    for name, (sites, counts) in SENSOR_SETS.items():
         tables[name] = {
             label(recipe, steps): scores(folder / recipe.name, steps, truths, sites)
             for recipe in RIVALS
-            for steps in ((30, 5) if isinstance(recipe, DiffusionPoserRecipe) else (None,))
+            for steps in (counts if isinstance(recipe, DiffusionPoserRecipe) else (None,))
         }
     about = (
-        f"test.npz: up to 8 s of every third clip, {len(truths)} clips, {sum(len(m) / m.fps for m in truths):.0f} s. "
+        f"test.npz: up to 6 s of every fifth clip, {len(truths)} clips, {sum(len(m) / m.fps for m in truths):.0f} s. "
         "Unseen people, perfect simulated sensors, cold starts."
     )
     return Report("Equal training time", about, tables)
@@ -173,10 +178,12 @@ def equal_time(mocap: Path, folder: Path) -> Report:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--train", type=Path, metavar="FOLDER")
-    folder, mocap = parser.parse_args().train, Path(os.environ.get("NOCAM_DATA", ""), "mocap")
+    parser.add_argument("--minutes", type=float, default=2.5, help="of training for each model")
+    options = parser.parse_args()
+    folder, mocap = options.train, Path(os.environ.get("NOCAM_DATA", ""), "mocap")
     if folder and not (mocap / "test.npz").exists():
         sys.exit("Set NOCAM_DATA to the folder that holds mocap/train_*.npz and mocap/test.npz.")
-    print((equal_time(mocap, folder) if folder else speed()).markdown())
+    print((equal_time(mocap, folder, options.minutes) if folder else speed()).markdown())
 
 
 if __name__ == "__main__":

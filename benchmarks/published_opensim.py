@@ -2,7 +2,7 @@
 
     python benchmarks/published_opensim.py FOLDER
 
-It reads mocap/train_*.npz and opensim/ in $NOCAM_DATA, and takes 12 minutes of one core. Models that FOLDER holds are
+It reads mocap/train_*.npz and opensim/ in $NOCAM_DATA, and takes 7 minutes of one core. Models that FOLDER holds are
 used again. No test file is read, since the result chooses the default.
 """
 
@@ -13,7 +13,9 @@ import lzma
 import os
 import sys
 import tempfile
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from published_imu import SCALED_DOWN, label, train_for_minutes
@@ -37,30 +39,38 @@ SENSOR_SETS = {
     "pelvis and feet": "pelvis,left_foot,right_foot",
 }
 FIGURES = "LA °", "JPE cm", "Knee RMS °", "RE2 m"
-MINUTES, DENOISING_STEPS, CLIPS, SECONDS = 3, 5, 12, 6
+DENOISING_STEPS, SECONDS = 5, 5
 
 
-def spread(clips: list[Clip]) -> list[Clip]:
+class Thinned(CorpusFiles):
+    """Every third clip: fitting them all would take as long as the training, which has no time to use them up."""
+
+    def read(self) -> tuple[set[str], Iterator[Clip]]:
+        subjects, clips = super().read()
+        return subjects, islice(clips, 0, None, 3)
+
+
+def spread(clips: Iterable[Clip], most: int) -> list[Clip]:
     """The start of some of the clips: the prior is slow."""
     clips = [clip for clip in clips if len(clip.motion) > SHORTEST_CLIP * clip.motion.fps]
-    return [clip.cut(slice(round(SECONDS * clip.motion.fps))) for clip in clips[:: -(-len(clips) // CLIPS)]]
+    return [clip.cut(slice(round(SECONDS * clip.motion.fps))) for clip in clips[:: -(-len(clips) // most)]]
 
 
 def measured(motions: Path) -> list[Clip]:
     """People whom no model has seen, on their own scaled models."""
     with tempfile.TemporaryDirectory() as folder:
-        for person in "lab_subject4", "squat", "treadmill_s01":
+        for person in "lab_subject4", "opencap_squats", "squat", "treadmill_s01":
             Path(folder, person).mkdir()
             for packed in (motions / person).glob("*.xz"):
                 Path(folder, person, packed.stem).write_bytes(lzma.decompress(packed.read_bytes()))
-        return list(read_clips([folder]))
+        return [clip for person in sorted(Path(folder).iterdir()) for clip in spread(read_clips([person]), 3)]
 
 
-def compare(data: Path, folder: Path) -> Report:
+def compare(data: Path, folder: Path, minutes: float) -> Report:
     paths, osim = sorted(data.glob("mocap/train_*.npz")), data / "opensim/models/LaiUhlrich2022.osim"
-    corpora, generic = cache(lambda: PRIOR.corpora(CorpusFiles(paths, osim=osim))), read_osim(osim)
+    corpora, generic = cache(lambda: PRIOR.corpora(Thinned(paths, osim=osim))), read_osim(osim)
     costs = {
-        recipe.name: train_for_minutes(recipe, lambda r=recipe: r.windows(*corpora()), folder / recipe.name, MINUTES)
+        recipe.name: train_for_minutes(recipe, lambda r=recipe: r.windows(*corpora()), folder / recipe.name, minutes)
         for recipe in (PRIOR, ABLATION)
     }
     models = {
@@ -69,8 +79,8 @@ def compare(data: Path, folder: Path) -> Report:
         "shipped": load_imu_model(None),
     }
     sources = {
-        "Validation subjects": spread(list(read_clips(paths, VALIDATION_SUBJECTS))),
-        "Measured in OpenSim": spread(measured(data / "opensim/motions")),
+        "Validation subjects": spread(read_clips(paths, VALIDATION_SUBJECTS), 12),
+        "Measured in OpenSim": measured(data / "opensim/motions"),
     }
     tables, about = {"Training": costs}, [ABOUT, "Perfect simulated sensors, cold starts."]
     for source, clips in sources.items():
@@ -89,10 +99,11 @@ def compare(data: Path, folder: Path) -> Report:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    folder, data = parser.parse_args().folder, Path(os.environ.get("NOCAM_DATA", ""))
+    parser.add_argument("--minutes", type=float, default=1.5, help="of training for each transformer")
+    options, data = parser.parse_args(), Path(os.environ.get("NOCAM_DATA", ""))
     if not (data / "opensim").is_dir():
         sys.exit("Set NOCAM_DATA to the folder that holds mocap and opensim.")
-    print(compare(data, folder).markdown())
+    print(compare(data, options.folder, options.minutes).markdown())
 
 
 if __name__ == "__main__":
