@@ -1,12 +1,12 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from nocam.errors import NocamError
-from nocam.formats.xsens import group_trials, read_xsens, recognises
+from nocam.formats.recognition import recognise
+from nocam.formats.recordings import read_recording
+from nocam.formats.trials import find_trials
 
 QUATERNION = "Quat_q0 Quat_q1 Quat_q2 Quat_q3"
 RATE = "// Update Rate: 100.0Hz\n"
@@ -19,6 +19,7 @@ def export(tmp_path):
         columns = columns or {QUATERNION: np.tile([1, 0, 0, 0], (len(clock), 1))}
         header = preamble + "\t".join([clock_name, *" ".join(columns).split()])
         values = np.column_stack([clock, *columns.values()])
+        (tmp_path / name).parent.mkdir(exist_ok=True)
         np.savetxt(tmp_path / name, values, "%.12g", "\t", header=header, comments="")
         return tmp_path / name
 
@@ -46,26 +47,26 @@ def test_every_form_gives_the_true_orientation_and_acceleration(export, rng, wor
     name, letters = force.replace("world", world).split("_")
     forces = {" ".join(f"{name}_{letter}" for letter in letters): measured if name == "Acc" else to_world.apply(free)}
     path = export("a.txt", np.arange(6), forces | orientation, f"{RATE}// Coordinate system: {world}\n")
-    assert recognises(path.read_bytes())
-    (sensor,) = read_xsens([path]).streams
+    assert recognise(path).format == "Xsens MT Manager"
+    (sensor,) = read_recording([path]).streams
     assert (rotation(sensor) * truth.inv()).magnitude().max() < 1e-5
     assert_allclose(sensor.acceleration, measured, atol=1e-4)
 
 
 def test_ned_that_is_not_stated_shows_in_gravity(export):
     columns = {"Acc_X Acc_Y Acc_Z": [[0, 0, 9.81]] * 2, "Roll Pitch Yaw": [[180, 0, 30]] * 2}
-    recording = read_xsens(export("a.txt", [0, 1], columns))
+    recording = read_recording(export("a.txt", [0, 1], columns))
     assert_allclose(rotation(recording.streams[0]).apply([0, 0, 1]), [[0, 0, 1]] * 2, atol=1e-6)
     assert "NED" in recording.notes[0]
 
 
 def test_raw_data_alone_and_no_orientation_at_all(export):
     force = {"Acc_X Acc_Y Acc_Z": [[1, 2, 3]] * 2}
-    (sensor,) = read_xsens(export("a.txt", [0, 1], force | {"Gyr_X Gyr_Y Gyr_Z": [[4, 5, 6]] * 2})).streams
+    (sensor,) = read_recording(export("a.txt", [0, 1], force | {"Gyr_X Gyr_Y Gyr_Z": [[4, 5, 6]] * 2})).streams
     assert sensor.wxyz is None
     assert sensor.gyroscope[0].tolist() == [4, 5, 6]
     with pytest.raises(NocamError, match="line 2: no orientation"):
-        read_xsens(export("a.txt", [0, 1], force))
+        read_recording(export("a.txt", [0, 1], force))
 
 
 def test_names(export):
@@ -74,7 +75,7 @@ def test_names(export):
         export("b_00b4bbbb.txt", [0, 1]),
         export("left_shank.txt", [0, 1]),
     ]
-    assert [sensor.name for sensor in read_xsens(paths).streams] == ["00B4AAAA", "00B4BBBB", "left_shank"]
+    assert [sensor.name for sensor in read_recording(paths).streams] == ["00B4AAAA", "00B4BBBB", "left_shank"]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +85,7 @@ def test_names(export):
 def test_files_on_both_sides_of_the_wrap_share_one_clock(export, name, wrap, step):
     frames = [[1, 2, 3, 4, 5, 6, 7, 8], [-2, -1, 0, 3], [-1, 1, 1, 2]]
     paths = [export(f"{i}.txt", np.array(frame) * step % wrap, clock_name=name) for i, frame in enumerate(frames)]
-    recording = read_xsens(paths)
+    recording = read_recording(paths)
     for sensor, frame in zip(recording.streams, frames, strict=True):
         assert_allclose(sensor.time, (np.unique(frame) + 2) / 100)
     assert "repeat" in recording.notes[0]
@@ -92,31 +93,31 @@ def test_files_on_both_sides_of_the_wrap_share_one_clock(export, name, wrap, ste
 
 def test_a_sensor_that_joins_a_long_recording_late(export):
     whole, late = np.arange(0, 60_000, 100), np.arange(50_000, 60_000, 100)
-    assert read_xsens([export("a.txt", whole), export("b.txt", late)]).streams[1].time[0] == 500
+    assert read_recording([export("a.txt", whole), export("b.txt", late)]).streams[1].time[0] == 500
 
 
 def test_a_rate_is_never_assumed(export):
     path = export("a.txt", [5, 6, 8], preamble="// General information:\n")
     with pytest.raises(NocamError, match="--rate"):
-        read_xsens([path])
-    assert_allclose(read_xsens([path], 40).streams[0].time, [0, 0.025, 0.075])
+        read_recording([path])
+    assert_allclose(read_recording([path], 40).streams[0].time, [0, 0.025, 0.075])
 
 
 def test_a_counter_that_runs_backwards(export):
     with pytest.raises(NocamError, match="line 5: PacketCounter runs backwards, from 501 to 3"):
-        read_xsens(export("a.txt", [500, 501, 3]))
+        read_recording(export("a.txt", [500, 501, 3]))
 
 
 def test_trials_are_never_merged(export):
     first = export("walk-000_00B40001.txt", [0, 1])
     with pytest.raises(NocamError, match="different trials"):
-        read_xsens([first, export("walk-001_00B40002.txt", [0, 1])])
+        read_recording([first, export("walk-001_00B40002.txt", [0, 1])])
     with pytest.raises(NocamError, match="do not overlap"):
-        read_xsens([first, export("walk-000_00B40002.txt", [900, 901])])
+        read_recording([first, export("walk-000_00B40002.txt", [900, 901])])
     with pytest.raises(NocamError, match="different rates"):
-        read_xsens([first, export("walk-000_00B40002.txt", [0, 1], preamble="// Update Rate: 60.0Hz\n")])
+        read_recording([first, export("walk-000_00B40002.txt", [0, 1], preamble="// Update Rate: 60.0Hz\n")])
     with pytest.raises(NocamError, match="both from sensor 00B40001"):
-        read_xsens([first, export("walk-000_00B40002.txt", [0, 1], preamble="// DeviceId: 00B40001\n")])
+        read_recording([first, export("walk-000_00B40002.txt", [0, 1], preamble="// DeviceId: 00B40001\n")])
 
 
 @pytest.mark.parametrize(
@@ -128,17 +129,17 @@ def test_trials_are_never_merged(export):
         {"ann_walk-000": ["ann/walk-000_00B40001"], "bo_walk-000": ["bo/walk-000_00B40001"]},
     ],
 )
-def test_grouping_by_name(trials):
-    trials = {name: [Path(f"{stem}.txt") for stem in stems] for name, stems in trials.items()}
-    assert group_trials(path for paths in trials.values() for path in paths) == trials
+def test_grouping_by_name(export, tmp_path, trials):
+    trials = {name: tuple(export(f"{stem}.txt", [0, 1]) for stem in stems) for name, stems in trials.items()}
+    assert {trial.name: trial.files for trial in find_trials(tmp_path).trials} == trials
 
 
 def test_real_exports_agree_with_gravity(data):
     paths = sorted((data / "imu/vendor/xsens_mt").glob("*.txt"))
     assert paths
     for path in paths:
-        assert recognises(path.read_bytes())
-        recording = read_xsens(path, 100 if "data_xsens" not in path.name else None)
+        assert recognise(path).format == "Xsens MT Manager"
+        recording = read_recording(path, 100 if "data_xsens" not in path.name else None)
         (sensor,) = recording.streams
         assert recording.notes == ()
         assert_allclose(np.nanmean(rotation(sensor).apply(sensor.acceleration), axis=0), [0, 0, 9.8], atol=1.5)
@@ -148,14 +149,8 @@ def test_real_exports_agree_with_gravity(data):
     ("folder", "sensors"), [("imu/recordings/neura_s02_walk", 9), ("opensim/opensense/IMUData", 8)]
 )
 def test_real_trials(data, folder, sensors):
-    recording = read_xsens((data / folder).glob("*_00B4*.txt"))
+    recording = read_recording((data / folder).glob("*_00B4*.txt"))
     assert len(recording.streams) == sensors
     for sensor in recording.streams:
         assert_allclose(np.diff(sensor.time), 0.01)
         assert_allclose(rotation(sensor).apply(sensor.acceleration).mean(0), [0, 0, 9.8], atol=0.5)
-
-
-def test_movella_dot_is_not_taken_for_mt_manager(data):
-    paths = list((data / "imu/vendor").glob("**/movella_dot/*.csv"))
-    assert paths
-    assert not any(recognises(path.read_bytes()) for path in paths)

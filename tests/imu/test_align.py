@@ -4,8 +4,9 @@ from numpy.testing import assert_allclose
 
 from nocam import NocamError
 from nocam.body import rotations as rot
-from nocam.imu.align import align, assign_sites, period_of
+from nocam.imu.align import align, period_of
 from nocam.imu.recording import ImuRecording, ImuStream
+from nocam.imu.sensor_sites import assign_sites
 
 
 def stream(name, time):

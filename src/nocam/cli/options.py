@@ -30,6 +30,10 @@ BoneNames = Annotated[str, typer.Option(metavar="smpl|mixamo", help="The names o
 Seed = Annotated[int, typer.Option(min=0, help="Fixes all that is random.")]
 
 
+def printable(message: str) -> str:
+    """Control characters from users' files don't reach the terminal."""
+    return "".join(char if char.isprintable() or char == "\n" else "?" for char in message)
+
+
 def say(message: str) -> None:
-    """To standard error. Control characters from users' files don't reach the terminal."""
-    print("".join(char if char.isprintable() or char == "\n" else "?" for char in message), file=sys.stderr)
+    print(printable(message), file=sys.stderr)

@@ -3,33 +3,50 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nocam.cli.options import BoneNames, Fps, InPlace, ModelFile, Osim, Output, RadarHeight, RadarTilt, Rate, Steps, say
+from nocam.cli.options import BoneNames, Fps, InPlace, ModelFile, Osim, RadarHeight, RadarTilt, Rate, Steps, say
+from nocam.errors import NocamError
 from nocam.files import refuse_overwrite
 
 if TYPE_CHECKING:
     from nocam.body.motion import Motion
+    from nocam.pipeline.batch import Outcome
+
+Inputs = Annotated[list[Path], typer.Argument(help="The files of a recording, or a folder or zip of one or more.")]
+Height = Annotated[float | None, typer.Option(metavar="M", help="The person's height in metres.")]
+Map = Annotated[list[str] | None, typer.Option(metavar="ID=SITE", help="Where a sensor was worn, or none; repeat it.")]
+RigFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A rig file, as `nocam check` drafts, or OpenSense's mapping XML.")
+]
+Sites = Annotated[str | None, typer.Option(metavar="A,B", help="Use only these of the sensors.")]
+Calibrated = Annotated[
+    bool, typer.Option("--calibrated", help="The table holds segment orientations and acceleration without gravity.")
+]
+Pose = Annotated[str | None, typer.Option(help="How the wearer stands at the start: arms-down (default) or t-pose.")]
+Calibration = Annotated[
+    Path | None, typer.Option(metavar="TRIAL", help="Calibrate from this static or walking trial: its path or name.")
+]
 
 
 def track(
-    inputs: Annotated[list[Path], typer.Argument(help="The files of one recording, or their folder.")],
-    output: Output,
-    height: Annotated[float | None, typer.Option(metavar="M", help="The person's height in metres.")] = None,
-    map: Annotated[
-        list[str] | None, typer.Option(metavar="ID=SITE", help="Where a sensor was worn; repeat it.")
+    inputs: Inputs,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The file to write, or a folder for an output of each trial.")
+    ],
+    height: Height = None,
+    map: Map = None,
+    rig: RigFile = None,
+    sites: Sites = None,
+    calibrated: Calibrated = False,
+    pose: Pose = None,
+    calibration: Calibration = None,
+    calibration_angles: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A .mot of the angles measured in that static trial; with --osim."),
     ] = None,
-    rig: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="OpenSense's mapping XML: where each sensor was worn.")
-    ] = None,
-    sites: Annotated[str | None, typer.Option(metavar="A,B", help="Use only these of the sensors.")] = None,
-    calibrated: Annotated[
-        bool,
-        typer.Option("--calibrated", help="The table holds segment orientations and acceleration without gravity."),
-    ] = False,
-    pose: Annotated[str, typer.Option(help="How the wearer stands at the start: arms-down or t-pose.")] = "arms-down",
     radar_height: RadarHeight = None,
     radar_tilt: RadarTilt = None,
     model: ModelFile = None,
@@ -39,27 +56,61 @@ def track(
     osim: Osim = None,
     in_place: InPlace = False,
     bone_names: BoneNames = "smpl",
+    format: Annotated[
+        str | None, typer.Option(metavar="SUFFIX", help="Of the outputs in a folder. [default: npz; mot with --osim]")
+    ] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Trials tracked at once. [default: one a core]")] = None,
 ) -> None:
     """Turn an IMU or radar recording into full-body motion.
 
     The output's suffix picks the format: .npz, .bvh, .glb, .gltf, .smpl.npz, .trc, .c3d, .csv, or .mot with --osim.
+    With a folder as the output, each trial gets a file, and the exit status is 1 if some failed, and 2 if all did.
     """
     from nocam.formats.mot import check_model
     from nocam.formats.motions import writer_for
-    from nocam.formats.recordings import input_files
-    from nocam.pipeline.track import track
+    from nocam.pipeline.options import Options
+    from nocam.pipeline.track import input_files, track
 
-    refuse_overwrite(output, [*input_files(inputs), *filter(None, [model, rig, osim])])
+    options: dict[str, Any] = dict(  # noqa: C408
+        height=height, map=map, sites=sites, calibrated=calibrated, pose=pose, calibration=calibration,
+        calibration_angles=calibration_angles, radar_height=radar_height, radar_tilt=radar_tilt, model=model,
+        denoising_steps=denoising_steps, rate=rate, fps=fps, rig=rig, osim=osim, in_place=in_place,
+    )  # fmt: skip
+    if output.is_dir() or not output.suffix:
+        return _track_trials(inputs, output, format or ("mot" if osim else "npz"), jobs, bone_names, options)
+    if format:
+        raise NocamError(f"--format is for a folder of outputs. The suffix of {output} picks its format.")
+    chosen = Options(**options)
+    refuse_overwrite(output, input_files(chosen.find(inputs), chosen))
     writer_for(output, bone_names)
     check_model(output, osim is not None)
-    motion = track(
-        inputs, height=height, map=map, sites=sites, calibrated=calibrated, pose=pose, radar_height=radar_height,
-        radar_tilt=radar_tilt, model=model, denoising_steps=denoising_steps, rate=rate, fps=fps, rig=rig, osim=osim,
-        in_place=in_place,
-    )  # fmt: skip
+    motion = track(inputs, **options)
     for note in motion.notes:
         say(note)
     save(motion, output, bone_names)
+
+
+def _track_trials(
+    inputs: list[Path], folder: Path, format: str, jobs: int | None, bone_names: str, options: dict[str, Any]
+) -> None:
+    from nocam.formats.trials import SUMMARY
+    from nocam.pipeline.batch import track_trials
+
+    said = set()
+
+    def progress(outcome: Outcome) -> None:
+        """What holds for every trial is said once."""
+        say(f"{outcome.trial}: {outcome.status}" + f", {outcome.frames} frames." * bool(outcome.output))
+        for note in outcome.notes.splitlines():
+            if note not in said or outcome.status == "failed":
+                say(f"  {note}")
+                said.add(note)
+
+    outcomes = track_trials(inputs, folder, format, jobs=jobs, bone_names=bone_names, progress=progress, **options)
+    written, failed = sum(bool(one.output) for one in outcomes), sum(one.status == "failed" for one in outcomes)
+    say(f"Wrote {written} of {written + failed} trials to {folder}; see {folder / SUMMARY}.")
+    if failed:
+        raise typer.Exit(1 if written else 2)
 
 
 def save(motion: Motion, output: Path, bone_names: str = "smpl") -> None:

@@ -51,7 +51,7 @@ def train(
     from nocam.learn.radar.own_data import train_on_own_data
     from nocam.learn.radar.recipe import RadarRecipe
     from nocam.learn.recipes import recipe_named
-    from nocam.pipeline.track import mounting
+    from nocam.pipeline.options import mounting
 
     changes = {name.strip(): value for name, _, value in (setting.partition("=") for setting in settings or [])}
     chosen, start_from = recipe_named(recipe, changes, start)

@@ -50,5 +50,7 @@ def stream(
         return None
     rows = np.any([~np.isnan(part[:, 0]) for part in (wxyz, gyroscope) if part is not None], axis=0)
     parts = (wxyz, acceleration, gyroscope, magnetometer)
-    kept = [None if part is None else part.astype(np.float32).compress(rows, axis=0) for part in parts]
-    return ImuStream(name, source, time[rows], *kept)
+    turn, felt, spin, field = [
+        None if part is None else part.astype(np.float32).compress(rows, axis=0) for part in parts
+    ]
+    return ImuStream(name, source, time[rows], turn, felt, spin, field)

@@ -84,7 +84,7 @@ class Origin(NamedTuple):
 @dataclass(frozen=True)
 class Layout:
     name: str
-    marks: Callable[[Sequence[str]], object]
+    marks: Callable[[Sequence[str]], bool]
     """Whether a row of plain names can be this layout's header."""
     clocks: tuple[Clock, ...]
     """The first that runs in every file of a trial is used."""

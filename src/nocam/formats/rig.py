@@ -106,7 +106,7 @@ def _checked(table: Mapping[str, Any], section: str) -> dict[str, Any]:
                 raise unknown("key", given, kinds)
             if type(value) is not kinds[key] and not (kinds[key] is float and type(value) is int):
                 raise NocamError(f"{value!r:.40} is not {_TYPES.get(kinds[key], 'a [table]')}.")
-            if type(value) in (int, float) and not 0 < value < 2**63:
+            if kinds[key] in (int, float) and not 0 < table[given] < 2**63:
                 raise NocamError(f"is {value!r:.40}. Expected a number above 0.")
             if isinstance(value, str) and key in _CHOICES:
                 if (value := value.strip().lower()) not in _CHOICES[key]:

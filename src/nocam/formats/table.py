@@ -85,11 +85,14 @@ class Table:
             raise self.header_error(f"no column {', '.join(missing)}. Expected all of {', '.join(names)}.")
         values = self.values.take([self.names.index(name) for name in names], axis=1)
         for name, column in zip(names, values.T, strict=True):
-            if units and (unit := self.header.units[self.header.names.index(name)]):
+            if units and (unit := self.unit(name)):
                 if unit not in units:
                     raise self.header_error(f'{name} is in "{unit}". Expected one of {", ".join(units)}.')
                 column *= units[unit]
         return values
+
+    def unit(self, name: str) -> str:
+        return self.header.units[self.header.names.index(name)]
 
     def group(self, names: Sequence[str], units: Mapping[str, float] | None = None) -> np.ndarray | None:
         """Columns that only mean something together: NaN in a row that lacks one, None if no row has them all."""

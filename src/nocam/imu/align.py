@@ -1,54 +1,23 @@
-"""Putting the streams of a recording on their sites, and on one even clock."""
+"""Putting the streams of a recording on one even clock."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.body.editing import even_times
-from nocam.errors import NocamError, unknown
-from nocam.imu.orientation import OrientationFilter
-from nocam.imu.recording import MOST_ACCELERATION, MOST_SPIN, ImuFrames, ImuRecording, ImuStream
-from nocam.imu.sites import SITES, site_index, site_names
+from nocam.errors import NocamError
+from nocam.imu.orientation import whole_orientation
+from nocam.imu.recording import ImuFrames, ImuRecording, ImuStream
+from nocam.imu.sites import site_index
 
 if TYPE_CHECKING:
     from jaxtyping import Float
 
 _SNAP, _ADJACENT = 0.15, 1.6  # in periods: a sample this close counts as on time; two this far apart are neighbours
-
-
-def assign_sites(
-    recording: ImuRecording, mapping: Mapping[str, str] | None, sites: str | Iterable[str] | None, source: str
-) -> tuple[dict[str, ImuStream], list[str]]:
-    """The stream of each site in use, and the names of the streams that have no site."""
-    names = [stream.name for stream in recording.streams]
-    site_of = {name: name for name in names if name in SITES}
-    for given, site in (mapping or {}).items():
-        matches = [name for name in names if name.lower() == given.strip().lower()]
-        if not matches:
-            raise NocamError(f"{source}, --map {given}={site}: {unknown('sensor', given, names)}")
-        try:
-            site_of[matches[0]] = SITES[site_index(site)]
-        except NocamError as error:
-            raise NocamError(f"{source}, --map {given}={site}: {error}") from None
-    streams: dict[str, ImuStream] = {}
-    for stream in recording.streams:
-        if stream.name in site_of and (other := streams.setdefault(site_of[stream.name], stream)) is not stream:
-            raise NocamError(
-                f"{source}: {other.name} and {stream.name} are both on {site_of[stream.name]}. Map one only."
-            )
-    if not streams:
-        raise NocamError(
-            f"{source}: no sensor has a site. Say where each one was worn, as in --map {names[0]}=pelvis. "
-            f"Sensors: {', '.join(names)}. Sites: {', '.join(SITES)}."
-        )
-    wanted = tuple(streams) if sites is None else site_names(sites)
-    if absent := [site for site in wanted if site not in streams]:
-        raise NocamError(f"{source} has no sensor on {absent[0]}. Choose --sites from: {', '.join(streams)}.")
-    return {site: streams[site] for site in SITES if site in wanted}, [name for name in names if name not in site_of]
 
 
 def period_of(time: Float[np.ndarray, " sample"]) -> float:
@@ -83,11 +52,6 @@ def align(recording: ImuRecording, streams: Mapping[str, ImuStream], source: str
         wxyz = _orientation(stream, own).astype(np.float32)
         frames.wxyz[rows, site_index(site)] = rot.blend(wxyz[before], wxyz[after], weight)
         if (felt := stream.acceleration) is not None:
-            if (wild := np.flatnonzero((np.abs(felt) > MOST_ACCELERATION).any(-1))).size:
-                raise NocamError(
-                    f"{stream.source}: at {stream.time[wild[0]]:g} s the acceleration of {site} is over "
-                    f"{MOST_ACCELERATION:g}. Give it in m/s², and leave the cells of a lost sample empty."
-                )
             frames.acceleration[rows, site_index(site)] = felt[before] + (felt[after] - felt[before]) * weight
     frames.acceleration[np.isnan(frames.acceleration).any(-1)] = np.nan
     if recording.insoles is not None and recording.time is not None:
@@ -115,9 +79,4 @@ def _orientation(stream: ImuStream, period: float) -> Float[np.ndarray, "sample 
         return stream.wxyz
     if stream.gyroscope is None or stream.acceleration is None:
         raise NocamError(f"{stream.source}: {stream.name} needs a quaternion, or both gyroscope and acceleration.")
-    fastest = np.nanmax(np.abs(stream.gyroscope))
-    if fastest > MOST_SPIN:
-        raise NocamError(
-            f"{stream.source}: {stream.name} turns at up to {fastest:.0f}. Give the gyroscope in rad/s, not °/s."
-        )
-    return OrientationFilter(period).update(stream.time, stream.gyroscope, stream.acceleration, stream.magnetometer)
+    return whole_orientation(stream.time, period, stream.gyroscope, stream.acceleration, stream.magnetometer)

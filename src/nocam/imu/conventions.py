@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import json
 import math
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING
@@ -33,7 +35,13 @@ ACCELERATIONS = {
     "free-sensor": "in sensor axes, without gravity",
     "free-world": "in world axes, without gravity",
 }
-SAME_AXES = "x y z"
+SAME_AXES, OPPOSITE_AXES = "x y z", "-x -y -z"
+AXES = tuple(
+    " ".join(map(str.__add__, signs, order))
+    for order in itertools.permutations("xyz")
+    for signs in itertools.product(("", "-"), repeat=3)
+)
+"""Every way to exchange and negate the axes, starting with none."""
 UP = np.float32(GRAVITY) * rot.Z
 
 
@@ -89,3 +97,25 @@ class Conventions:
     def _as_measured(self, wxyz: np.ndarray, felt: np.ndarray) -> np.ndarray:
         in_world = rot.rotate(Z_UP_FROM[self.world] if self.acceleration.endswith("world") else wxyz, felt)
         return rot.rotate(rot.inverse(wxyz), in_world + UP if self.acceleration.startswith("free") else in_world)
+
+    def __str__(self) -> str:
+        """What differs from ours, as a clause."""
+        clauses = {
+            "quaternion": f"the quaternion is {' '.join(self.quaternion)}, not w x y z",
+            "inverse": "the quaternion is inverted: it takes world axes to the sensor's",
+            "world": f"the quaternion's world is {self.world.upper()}, not Z-up",
+            "acceleration": f"acceleration is {ACCELERATIONS[self.acceleration]}",
+            "acceleration_unit": f"acceleration is in {self.acceleration_unit}, not m/s²",
+            "acceleration_axes": "acceleration has the opposite sign, as on iOS"
+            if self.acceleration_axes == OPPOSITE_AXES
+            else f"the acceleration's axes disagree with the orientation's, and match as {self.acceleration_axes}",
+            "gyroscope_unit": "the gyroscope is in degrees a second (deg/s), not rad/s",
+            "gyroscope_axes": f"the gyroscope's axes match the acceleration's as {self.gyroscope_axes}",
+            "raw": "the sensor's own orientation is set aside",
+        }
+        return ", and ".join(clauses[name] for name in self.changes()) or "the values are as nocam expects"
+
+    @property
+    def declaration(self) -> str:
+        """The lines of the rig file that say so."""
+        return " and ".join(f"{name} = {json.dumps(value)}" for name, value in self.changes().items())

@@ -6,7 +6,7 @@ import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.errors import NocamError
-from nocam.imu.recording import GRAVITY, ImuFrames
+from nocam.imu.recording import GRAVITY
 from nocam.imu.sites import SITES
 from nocam.imu.stance import Stance
 
@@ -33,24 +33,3 @@ def check_gravity(stance: Stance, source: str) -> None:
         raise NocamError(
             f"{source}: standing still at {stance.start:g} s, the acceleration of {site} is {size:.2f}, {problem}."
         )
-
-
-def check_calibrated(frames: ImuFrames, source: str) -> None:
-    """Nobody keeps accelerating at 1 g; data that seem to have gravity in them are not calibrated."""
-    if frames.time[-1] - frames.time[0] < 1:
-        return
-    for index, site in enumerate(SITES):
-        rows = ~np.isnan(frames.acceleration[:, index, 0])
-        if rows.sum() < 10 or np.ptp(frames.time[rows]) < 1:
-            continue
-        felt = frames.acceleration[rows, index]
-        every = slice(None, None, len(felt) // 2000 + 1)
-        if_reported = rot.rotate(frames.wxyz[rows, index][every], felt[every]).mean(0)
-        if (
-            np.linalg.norm(felt.mean(0)) > 0.8 * GRAVITY
-            or np.linalg.norm(if_reported - GRAVITY * rot.Z) < 0.15 * GRAVITY
-        ):
-            raise NocamError(
-                f"{source}: the acceleration of {site} has gravity in it, which calibrated data have not. "
-                "Leave out --calibrated for values as sensors report them."
-            )

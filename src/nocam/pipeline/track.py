@@ -2,38 +2,42 @@
 
 from __future__ import annotations
 
-import math
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from nocam.body import editing
 from nocam.body.motion import Motion
 from nocam.body.osim.transfer import fit_motion
-from nocam.body.skeleton import check_height
+from nocam.checks import enforce
 from nocam.errors import NocamError
-from nocam.formats.opensense import read_mapping
 from nocam.formats.osim import read_osim
-from nocam.formats.recordings import read_recording
+from nocam.formats.trials import Found, Trial
+from nocam.imu.file_calibration import CalibrationTrial
 from nocam.imu.models import DenoisingSteps
-from nocam.imu.offline import track_imu
+from nocam.imu.offline import Prepared, prepare, track_imu
 from nocam.imu.recording import ImuRecording
-from nocam.radar.recording import Mounting, RadarRecording
+from nocam.pipeline.calibration import calibration_files, calibration_from
+from nocam.pipeline.options import Options, mounting
+from nocam.radar.checks import check_radar
+from nocam.radar.recording import RadarRecording
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
+    from nocam.pipeline.options import Inputs
 
 
 def track(
-    inputs: PathLike | Iterable[PathLike] | ImuRecording | RadarRecording,
+    inputs: Inputs | ImuRecording | RadarRecording,
     *,
     height: float | None = None,
     map: Mapping[str, str] | Iterable[str] | None = None,
     rig: PathLike | None = None,
     sites: str | Iterable[str] | None = None,
     calibrated: bool = False,
-    pose: str = "arms-down",
+    pose: str | None = None,
+    calibration: Inputs | None = None,
+    calibration_angles: PathLike | None = None,
     radar_height: float | None = None,
     radar_tilt: float | None = None,
     model: PathLike | None = None,
@@ -45,14 +49,18 @@ def track(
 ) -> Motion:
     """Full-body motion from the files of one recording. The options are those of `nocam track`.
 
+    What the checks found, and what was assumed, is in the motion's `notes`.
+
     Args:
-        inputs: A file, a folder, several of them, or a recording that has been read already.
+        inputs: A file, a folder, a zip, several of them, or a recording that has been read already.
         height: The person's height in metres.
         map: The site of each sensor, as `{"00B40B91": "pelvis"}` or `["00B40B91=pelvis"]`.
-        rig: OpenSense's mapping XML, which gives the sensors their sites. `map` overrides it.
+        rig: A rig file, or OpenSense's mapping XML. The other options override it.
         sites: Use only these of the recorded sensors.
         calibrated: The IMU table holds segment orientations and gravity-free acceleration in our world.
-        pose: How the wearer stands at the start: "arms-down" or "t-pose".
+        pose: How the wearer stands at the start: "arms-down" (the default) or "t-pose".
+        calibration: A static or walking trial to calibrate from, so that this one need not start still.
+        calibration_angles: A .mot file of the joint angles measured in that static trial. It needs `osim`.
         radar_height: Metres from the floor to the radar.
         radar_tilt: Degrees by which the radar looks down.
         model: A model file to use in place of the shipped one.
@@ -62,65 +70,57 @@ def track(
         osim: A scaled OpenSim model. The motion gets its `coordinates` and, unless `height` is given, its height.
         in_place: Remove the travel, as on a treadmill.
     """
-    if height is not None:
-        check_height(height)
-    if fps is not None:
-        editing.check_fps(fps)
-    skeleton, notes = None if osim is None else read_osim(osim), []
+    options = Options(
+        height, map, rig, sites, calibrated, pose, calibration, calibration_angles, radar_height, radar_tilt, model,
+        denoising_steps, rate, fps, osim, in_place,
+    )  # fmt: skip
+    if isinstance(inputs, ImuRecording | RadarRecording):
+        return track_trial(inputs, options, *calibration_from(options, calibration_files(options, [])))
+    found = options.find(inputs)
+    trial = found.only()
+    calibrated_by, notes = calibration_from(options, calibration_files(options, found.trials))
+    return track_trial(trial, options, calibrated_by, [*found.notes, *notes])
+
+
+def input_files(found: Found, options: Options) -> list[PathLike]:
+    """Everything that tracking reads, which no output may replace."""
+    calibration = calibration_files(options, found.trials)
+    others = (options.rig, options.model, options.osim, options.calibration_angles)
+    return [*found.files, *(calibration.files if calibration else ()), *filter(None, others)]
+
+
+def imu_frames(inputs: Inputs, options: Options | None = None) -> Prepared:
+    """The IMUs of one recording on one clock and in our conventions, just before calibration."""
+    options = options or Options()
+    if not isinstance(recording := options.read(options.find(inputs).only()), ImuRecording):
+        raise NocamError(f"{recording.source} is from a radar. Give a recording of IMUs.")
+    return prepare(recording, options.mapping(recording)[0], options.sites, options.calibrated or recording.calibrated)
+
+
+def track_trial(
+    given: Trial | ImuRecording | RadarRecording,
+    options: Options,
+    calibration: CalibrationTrial | None = None,
+    earlier_notes: Sequence[str] = (),
+) -> Motion:
+    skeleton, height, notes = None if options.osim is None else read_osim(options.osim), options.height, []
     if skeleton and height is None:
         height = skeleton.height
-        notes.append(f"The height is the one that goes with the legs of {osim}.")
-    if isinstance(inputs, ImuRecording | RadarRecording):
-        recording = inputs
-    else:
-        recording = read_recording([inputs] if isinstance(inputs, str | os.PathLike) else inputs, rate)
-
+        notes.append(f"The height is the one that goes with the legs of {options.osim}.")
+    recording = options.read(given)
     if isinstance(recording, ImuRecording):
-        _refuse("IMUs", radar_height=radar_height is not None, radar_tilt=radar_tilt is not None)
-        mapping = _mapping(map) if rig is None else _overridden(read_mapping(rig, recording), _mapping(map))
-        motion = track_imu(recording, height, mapping, sites, calibrated, pose, model, denoising_steps)
+        mapping, found = options.mapping(recording)
+        motion = track_imu(
+            recording, height, mapping, options.sites, options.calibrated, options.standing, options.model,
+            options.denoising_steps, calibration,
+        )  # fmt: skip
     else:
         from nocam.radar.tracker import track_radar
 
-        _refuse("a radar", map=bool(map), sites=bool(sites), calibrated=calibrated, pose=pose != "arms-down")
-        _refuse("a radar", rig=rig is not None, denoising_steps=denoising_steps is not None)
-        motion = track_radar(recording, height, mounting(radar_height, radar_tilt, recording.mounting), model)
-    motion = replace(motion, notes=(*motion.notes, *notes))
-    motion = motion if fps is None else editing.resample(motion, fps)
+        found = enforce(check_radar(recording), recording.source)
+        placed = mounting(options.radar_height, options.radar_tilt, recording.mounting)
+        motion = track_radar(recording, height, placed, options.model)
+    motion = replace(motion, notes=(*earlier_notes, *found, *motion.notes, *notes))
+    motion = motion if options.fps is None else editing.resample(motion, options.fps)
     motion = motion if skeleton is None else fit_motion(motion, skeleton)
-    return editing.in_place(motion) if in_place else motion
-
-
-def mounting(height: float | None, tilt: float | None, stated: Mounting | None = None) -> Mounting | None:
-    """The mounting that the options give, with the rest from what the device stated. None without options."""
-    if height is None and tilt is None:
-        return None
-    stated = stated or Mounting()
-    return Mounting(
-        stated.height if height is None else height, stated.tilt if tilt is None else math.radians(tilt), stated.pan
-    )
-
-
-def _refuse(sensor: str, **given: bool) -> None:
-    if option := next((name for name, value in given.items() if value), None):
-        raise NocamError(
-            f"The recording is from {sensor}, to which --{option.replace('_', '-')} does not apply. Leave it out."
-        )
-
-
-def _overridden(rig: Mapping[str, str], given: Mapping[str, str]) -> Mapping[str, str]:
-    named = {sensor.strip().upper() for sensor in given}
-    return {**{sensor: site for sensor, site in rig.items() if sensor.upper() not in named}, **given}
-
-
-def _mapping(given: Mapping[str, str] | Iterable[str] | None) -> Mapping[str, str]:
-    if given is None or isinstance(given, Mapping):
-        return given or {}
-    mapping: dict[str, str] = {}
-    for pair in ",".join([given] if isinstance(given, str) else given).split(","):
-        sensor, _, site = (part.strip() for part in pair.rpartition("="))
-        if pair.strip() and not (sensor and site):
-            raise NocamError(f'--map is "{pair}". Expected a sensor and its site, as in --map 00B40B91=pelvis.')
-        if sensor and mapping.setdefault(sensor.upper(), site) != site:
-            raise NocamError(f"--map puts {sensor} on both {mapping[sensor.upper()]} and {site}. Keep one.")
-    return mapping
+    return editing.in_place(motion) if options.in_place else motion

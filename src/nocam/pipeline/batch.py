@@ -1,0 +1,152 @@
+"""A day's trials: an output for each, on every core, and a summary."""
+
+from __future__ import annotations
+
+import csv
+import io
+import multiprocessing
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from dataclasses import astuple, dataclass, fields
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from nocam.errors import NocamError
+from nocam.files import atomic_write, refuse_overwrite
+from nocam.formats.mot import check_model
+from nocam.formats.motions import writer_for
+from nocam.formats.recognition import unreadable
+from nocam.formats.table import head_of
+from nocam.formats.trials import SUMMARY, Trial
+from nocam.imu.file_calibration import CalibrationTrial
+from nocam.pipeline.calibration import calibration_files, calibration_from
+from nocam.pipeline.options import Options
+from nocam.pipeline.track import input_files, track_trial
+
+if TYPE_CHECKING:
+    from nocam.files import PathLike
+    from nocam.pipeline.options import Inputs
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A row of the summary."""
+
+    trial: str
+    status: Literal["ok", "warnings", "failed", "skipped"]
+    output: str = ""
+    frames: int = 0
+    seconds: float = 0.0
+    notes: str = ""
+    """What tracking said, or why it failed; a line for each."""
+
+
+def track_trials(
+    inputs: Inputs,
+    folder: PathLike,
+    format: str = "npz",
+    *,
+    jobs: int | None = None,
+    bone_names: str = "smpl",
+    progress: Callable[[Outcome], object] = lambda _: None,
+    **options: Any,
+) -> list[Outcome]:
+    """Track each trial to `folder/<trial>.<format>`, going on past those that fail, and write `summary.csv`.
+
+    `options` are those of `track`. `jobs` processes run at once, by default one a core. As they import the main
+    module, a script must call this under `if __name__ == "__main__"`, or with `jobs=1`.
+    """
+    chosen, folder = Options(**options), Path(folder)
+    found = chosen.find(inputs)
+    calibration_trial = calibration_files(chosen, found.trials)
+    outputs = [folder / f"{trial.name}.{format.strip('.').lower()}" for trial in found.trials]
+    _check_outputs(folder, outputs, input_files(found, chosen), bone_names, chosen)
+    work = partial(_track_one, chosen, *calibration_from(chosen, calibration_trial), bone_names)
+    outcomes = []
+    for outcome in _run(work, found.trials, outputs, _cores() if jobs is None else jobs):
+        progress(outcome)
+        outcomes.append(outcome)
+    for path in (path for path in found.skipped if not path.resolve().is_relative_to(folder.resolve())):
+        outcomes.append(Outcome(path.name, "skipped", notes=_why_unreadable(path)))
+        progress(outcomes[-1])
+    _write_summary(folder / SUMMARY, outcomes)
+    return outcomes
+
+
+def _check_outputs(folder: Path, outputs: list[Path], kept: list[PathLike], bone_names: str, options: Options) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise NocamError(f"{folder} is a file. Name a folder for the trials' outputs.")
+    check_model(outputs[0], options.osim is not None)
+    for output in outputs:
+        writer_for(output, bone_names)
+        refuse_overwrite(output, kept)
+    summary = folder / SUMMARY
+    if summary in outputs or (summary.exists() and not head_of(summary).startswith(b"trial,status,output")):
+        raise NocamError(f"{summary} would be overwritten by the summary. Move it, or choose another folder.")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _run(
+    work: Callable[[Trial, Path], Outcome], trials: Sequence[Trial], outputs: Sequence[Path], jobs: int
+) -> Iterator[Outcome]:
+    done = 0
+    if min(jobs, len(trials)) > 1:
+        # Not forked: ONNX Runtime's threads and an open zip do not survive it.
+        pool = ProcessPoolExecutor(min(jobs, len(trials), 60), multiprocessing.get_context("spawn"))
+        try:
+            for outcome in pool.map(work, trials, outputs):
+                done += 1
+                yield outcome
+        except BrokenExecutor:
+            pass  # most likely out of memory, so the rest go one at a time
+        finally:
+            pool.shutdown(cancel_futures=True)
+    yield from map(work, trials[done:], outputs[done:])
+
+
+def _track_one(
+    options: Options,
+    calibration: CalibrationTrial | None,
+    notes: list[str],
+    bone_names: str,
+    trial: Trial,
+    output: Path,
+) -> Outcome:
+    try:
+        motion = track_trial(trial, options, calibration, notes)
+        motion.save(output, bone_names)
+    except Exception as error:  # whatever goes wrong with one trial, the others are still wanted
+        reason = str(error) if isinstance(error, NocamError) else f"{trial.files[0]}: unexpected {error!r}."
+        stale = f"\n{output} is from an earlier run." if output.exists() else ""
+        return Outcome(trial.name, "failed", notes=reason + stale)
+    warned, seconds = any("Warning: " in note for note in motion.notes), float(motion.time[-1] - motion.time[0])
+    return Outcome(
+        trial.name, "warnings" if warned else "ok", output.name, len(motion), round(seconds, 3), "\n".join(motion.notes)
+    )
+
+
+def _why_unreadable(path: Path) -> str:
+    try:
+        return str(unreadable(path)).partition(" Formats: ")[0]
+    except NocamError as error:
+        return str(error)
+
+
+def _write_summary(path: Path, outcomes: Sequence[Outcome]) -> None:
+    def as_text(cell: object) -> object:
+        """A spreadsheet would run a name that starts like a formula."""
+        if not isinstance(cell, str):
+            return cell
+        return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + " ".join(cell.splitlines())
+
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(field.name for field in fields(Outcome))
+    writer.writerows(map(as_text, astuple(outcome)) for outcome in outcomes)
+    with atomic_write(path) as file:
+        file.write(text.getvalue().encode(errors="replace"))
