@@ -50,7 +50,7 @@ def load_motion(path: PathLike) -> Motion:
 
 def motion_from_arrays(arrays: dict[str, np.ndarray], path: PathLike) -> Motion:
     def refuse(problem: str) -> NocamError:
-        return NocamError(f"{path} is not a usable motion file: {problem}. See docs/formats.md for the layout.")
+        return NocamError(f"{path} is not a usable motion file: {problem}. See docs/output.md for the layout.")
 
     if missing := [name for name in _REQUIRED if name not in arrays]:
         raise refuse(f"it lacks {', '.join(missing)}")
@@ -62,6 +62,17 @@ def motion_from_arrays(arrays: dict[str, np.ndarray], path: PathLike) -> Motion:
     shapes = {name: (frames, *shape) for name, shape in _FRAME_SHAPES.items() if name in arrays}
     names = [str(name) for name in np.ravel(arrays.get("coordinate_names", []))]
     others = {"offsets": (_JOINTS, 3)} | ({"coordinates": (frames, len(names))} if "coordinates" in arrays else {})
+    if "points" in arrays or "point_frames" in arrays:
+        owners = np.ravel(arrays.get("point_frames", [0.5]))
+        if owners.dtype.kind not in "iu" or (np.diff(owners.astype(int), prepend=0, append=frames - 1) < 0).any():
+            raise refuse("point_frames does not hold frame numbers in ascending order")
+        points = arrays.get("points", np.zeros(0))
+        if points.shape != (*arrays["point_frames"].shape, 5) or points.ndim != 2 or points.dtype.kind != "f":
+            raise refuse("points does not hold 5 numbers for each of point_frames")
+        if not np.isfinite(points[:, :3]).all():
+            raise refuse("points holds places that are not finite")
+    if np.shape(person := arrays.get("person", np.array(0))) or person.dtype.kind not in "iu":
+        raise refuse("person is not a whole number")
     if "coordinates" in arrays and (len(set(names)) < max(len(names), 1) or not all(map(str.isidentifier, names))):
         raise refuse("coordinate_names does not give each of its coordinates a plain name of its own")
     for name, shape in (shapes | others).items():
@@ -78,7 +89,7 @@ def motion_from_arrays(arrays: dict[str, np.ndarray], path: PathLike) -> Motion:
     stored: dict[str, Any] = {name: arrays[name] for name in (*shapes, "points", "point_frames") if name in arrays}
     return Motion(
         Skeleton.from_offsets(arrays["offsets"]),
-        person=int(arrays.get("person", 0)),
+        person=int(person),
         notes=tuple(map(str, np.atleast_1d(arrays.get("notes", [])))),
         coordinates=dict(zip(names, arrays["coordinates"].T, strict=True)) if "coordinates" in arrays else None,
         **stored,

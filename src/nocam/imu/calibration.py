@@ -29,7 +29,7 @@ _Y_UP_FROM_Z_UP = rot.inverse(Z_UP_FROM_Y_UP)
 _UP = np.float32(GRAVITY) * rot.Y
 # How far people stand from the pose that they were asked for: standard deviations about X, Y and Z, for the pelvis,
 # torso, head, upper arm, wrist, thigh, shank and foot.
-LOOSENESS = np.radians([[3, 2, 2], [3, 3, 2], [5, 4, 3], [5, 8, 5], [8, 12, 6], [2, 5, 2], [2, 5, 2], [1.5, 7, 2]])[
+LOOSENESS = np.radians([[3, 2, 2], [3, 3, 2], [5, 4, 3], [5, 8, 5], [8, 12, 6], [2, 5, 2], [2, 5, 2], [2, 7, 2]])[
     SITE_GROUPS
 ]
 WALKING_LOOSENESS = LOOSENESS + np.radians([10, 3, 3])
@@ -81,7 +81,7 @@ class Calibrator:
         angles, deviations = self.facing.angles()
         deviations = deviations.clip(*_FACING_DEVIATIONS)
         far = np.cos(angles - self._angles) < np.cos(_NEW_FACING)
-        for site in np.flatnonzero(every | far | (deviations < self._deviations / 2)):
+        for site in np.flatnonzero(every | far | (deviations < self._deviations / 2)).tolist():
             self._angles[site], self._deviations[site] = angles[site], deviations[site]
             self._restart(site)
 
@@ -103,7 +103,7 @@ class Calibrator:
             return False
         self._origins[new] = -np.angle(HEADING_SHARES[known] @ _pointing(turns))
         self.stance = replace(self.stance, wxyz=np.where(new[:, None], stance.wxyz, self.stance.wxyz))
-        for site in np.flatnonzero(new):
+        for site in np.flatnonzero(new).tolist():
             self._restart(site)
         return True
 

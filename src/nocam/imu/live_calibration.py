@@ -71,7 +71,7 @@ class LiveCalibrator:
         if self._calibrator is None:
             return None
         if self._time < self._eased_at:  # a new result comes in gradually, so that the pose doesn't jump
-            share = np.float32(min((time - self._time) / (self._eased_at - self._time), 1))
+            share = np.array(min((time - self._time) / (self._eased_at - self._time), 1), np.float32)
             pairs = zip(vars(self._now).values(), vars(self._goal).values(), strict=True)
             self._now: Calibration = Calibration(*(rot.blend(now, goal, share) for now, goal in pairs))
         self._time: float = time

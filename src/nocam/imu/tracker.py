@@ -61,7 +61,7 @@ class ImuTracker:
         self._calibrator = LiveCalibrator(self._pose)
         self._estimator.restart()
         if self._last:
-            moved = (self._last.positions[0] - self._waiting.positions[0]) * np.float32([1, 0, 1])
+            moved = (self._last.positions[0] - self._waiting.positions[0]) * np.array([1, 0, 1], np.float32)
             self._waiting = replace(self._waiting, positions=self._waiting.positions + moved)
 
     def step(self, time: float, samples: Mapping[str, Any]) -> Pose:

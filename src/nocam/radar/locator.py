@@ -106,10 +106,10 @@ class Locator:
         near = off < _REACH
         aside = np.flatnonzero(near & still & (off > _TRUNK))
         near[aside] = ~self._furniture.among(time, points[aside, :3])
-        near = np.flatnonzero(near)
-        if len(near) > MAX_POINTS:
-            near = near[np.argsort(distance[near])[np.linspace(0, len(near) - 1, MAX_POINTS).astype(int)]]
-        return Sighting(points[near], self._centre, speed, silence, new)
+        kept = np.flatnonzero(near)
+        if len(kept) > MAX_POINTS:
+            kept = kept[np.argsort(distance[kept])[np.linspace(0, len(kept) - 1, MAX_POINTS).astype(int)]]
+        return Sighting(points[kept], self._centre, speed, silence, new)
 
     def _offsets(self, points: Float[np.ndarray, "point 5"], distance: np.ndarray) -> Float[np.ndarray, " point"]:
         """How far points are from the person in range and sideways. Elevation is too noisy to judge by."""

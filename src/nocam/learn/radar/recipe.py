@@ -27,7 +27,7 @@ class RadarRecipe(Recipe):
     name: ClassVar[str] = "radar"
     kind: ClassVar[str] = "radar"
 
-    steps: int = 5000
+    steps: int = 6000
     learning_rate: float = 4e-3
     validate_every: int = 1000
 
