@@ -1,7 +1,7 @@
 """The `imu` model beside DiffusionPoser and its conditional transformer, on one core. Times are processor time.
 
     python benchmarks/published_imu.py                  speed at full size: a minute
-    python benchmarks/published_imu.py --train FOLDER   accuracy after equal training: 11 minutes
+    python benchmarks/published_imu.py --train FOLDER   accuracy after equal training: 9 minutes
 
 Training reads mocap/train_*.npz in $NOCAM_DATA, and scoring mocap/test.npz. Models that FOLDER holds are used again.
 """
@@ -9,19 +9,17 @@ Training reads mocap/train_*.npz in $NOCAM_DATA, and scoring mocap/test.npz. Mod
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", CUDA_VISIBLE_DEVICES="")
 
 import numpy as np
+from equal_training import train_for
 
 import nocam
 from nocam.body.editing import chain
@@ -36,8 +34,7 @@ from nocam.imu.sites import SITES, SIX_SITES
 from nocam.learn.diffusionposer.recipe import ConditionalRecipe, DiffusionPoserRecipe, SmallRecipe
 from nocam.learn.export import export
 from nocam.learn.imu.recipe import ImuRecipe
-from nocam.learn.recipe import Arrays, Data, Recipe
-from nocam.learn.trainer import Budget, train
+from nocam.learn.recipe import Recipe
 
 # Table 8's optimiser is meant for 200,000 steps. These runs have a few thousand, and take that of `imu`.
 SCALED_DOWN = {
@@ -51,11 +48,6 @@ SENSOR_SETS = {
 }
 """With the prior's counts of denoising steps."""
 FIGURES = "GA °", "LA °", "JPE cm", "Jitter", "RE2 m"
-TRIAL_STEPS, WARM_UP_STEPS = 50, 10
-
-
-def parameters(recipe: Recipe) -> float:
-    return sum(weights.numel() for weights in recipe.network().parameters()) / 1e6
 
 
 def frame_time(model: Path | None, steps: int | None, count: int) -> float:
@@ -115,34 +107,6 @@ def label(recipe: Recipe, steps: int | None) -> str:
     return f"{recipe.name}, {steps} steps" if steps else recipe.name
 
 
-class Clocked:
-    """Notes the processor time at the start of each training step."""
-
-    def __init__(self, data: Data) -> None:
-        self.data, self.validation, self.credits, self.starts = data, data.validation, data.credits, []
-
-    def sample(self, rng: np.random.Generator) -> Arrays:
-        self.starts.append(time.process_time())
-        return self.data.sample(rng)
-
-
-def train_for_minutes(recipe: Recipe, read: Callable[[], Data], folder: Path, minutes: float) -> dict[str, float]:
-    """A short trial turns the minutes into steps, so that other work on the machine takes none of them away."""
-    cost = folder / "cost.json"
-    if not cost.exists():
-        recipe, data = replace(recipe, validate_every=10**9), read()
-        with tempfile.TemporaryDirectory() as scratch:
-            trial, run = Clocked(data), Clocked(data)
-            trial.validation = data.validation[:1]
-            train(recipe, [], Path(scratch, "trial"), Budget(TRIAL_STEPS), data=trial)
-            steps = round(60 * minutes / np.diff(trial.starts[WARM_UP_STEPS:]).mean())
-            model = train(recipe, [], Path(scratch, "run"), Budget(steps), data=run)
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / model.name).write_bytes(model.read_bytes())
-        cost.write_text(json.dumps({"Steps": steps, "Minutes": (run.starts[-1] - run.starts[0]) / 60}))
-    return {"Million parameters": parameters(recipe), **json.loads(cost.read_text())}
-
-
 def scores(model: Path, steps: int | None, truths: list[nocam.Motion], sites: tuple[str, ...]) -> dict[str, float]:
     loaded, rows = load_imu_model(model, steps), []
     for truth in truths:
@@ -160,7 +124,7 @@ def scored_clips(mocap: Path) -> list[nocam.Motion]:
 
 def equal_time(mocap: Path, folder: Path, minutes: float) -> Report:
     paths = sorted(mocap.glob("train_*.npz"))
-    costs = {r.name: train_for_minutes(r, partial(r.data, paths), folder / r.name, minutes) for r in RIVALS}
+    costs = {r.name: train_for(r, partial(r.data, paths), folder / r.name, minutes) for r in RIVALS}
     tables, truths = {"Training": costs}, scored_clips(mocap)
     for name, (sites, counts) in SENSOR_SETS.items():
         tables[name] = {
@@ -178,7 +142,7 @@ def equal_time(mocap: Path, folder: Path, minutes: float) -> Report:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--train", type=Path, metavar="FOLDER")
-    parser.add_argument("--minutes", type=float, default=2.5, help="of training for each model")
+    parser.add_argument("--minutes", type=float, default=2.0, help="of training for each model")
     options = parser.parse_args()
     folder, mocap = options.train, Path(os.environ.get("NOCAM_DATA", ""), "mocap")
     if folder and not (mocap / "test.npz").exists():

@@ -18,7 +18,8 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from published_imu import SCALED_DOWN, label, train_for_minutes
+from equal_training import train_for
+from published_imu import SCALED_DOWN, label
 
 from nocam.evaluate.imu import track
 from nocam.evaluate.report import Report
@@ -70,7 +71,7 @@ def compare(data: Path, folder: Path, minutes: float) -> Report:
     paths, osim = sorted(data.glob("mocap/train_*.npz")), data / "opensim/models/LaiUhlrich2022.osim"
     corpora, generic = cache(lambda: PRIOR.corpora(Thinned(paths, osim=osim))), read_osim(osim)
     costs = {
-        recipe.name: train_for_minutes(recipe, lambda r=recipe: r.windows(*corpora()), folder / recipe.name, minutes)
+        recipe.name: train_for(recipe, lambda r=recipe: r.windows(*corpora()), folder / recipe.name, minutes)
         for recipe in (PRIOR, ABLATION)
     }
     models = {

@@ -7,14 +7,15 @@
 """
 
 import argparse
-import json
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from equal_training import train_for
 
 from nocam.evaluate.radar import HEADLINE, score, summary
 from nocam.evaluate.report import Report
@@ -22,7 +23,6 @@ from nocam.formats.radar_dataset import read_radar_dataset
 from nocam.learn.export import export, load_weights
 from nocam.learn.mmdiff.recipe import REFINERS, MmFiRecipe
 from nocam.learn.radar.recipe import RadarRecipe
-from nocam.learn.trainer import Budget, train
 from nocam.runtime.model import load_model
 
 SMALL = MmFiRecipe(
@@ -35,45 +35,16 @@ FIRST_SHARE = 0.7
 COLUMNS = HEADLINE, "Procrustes mm", "Absolute mm", "Jitter"
 
 
-class Timed:
-    """A recipe's data, which notes the process time at the start of each step."""
-
-    def __init__(self, data):
-        self.data, self.validation, self.credits, self.times = data, data.validation, data.credits, []
-
-    def sample(self, rng):
-        self.times.append(time.process_time())
-        return self.data.sample(rng)
-
-
-def train_for(recipe, paths, folder, seconds, start=None):
-    """A short trial gives the cost of a step, and so a budget in steps. The last weights are kept."""
-    record, recipe = folder / "time.json", replace(recipe, validate_every=10**9)
-    if not record.exists():
-        data = recipe.data(paths)
-        trial, whole = Timed(data), Timed(data)
-        trial.validation = whole.validation = data.validation[:1]  # which chooses nothing here
-        with tempfile.TemporaryDirectory() as scratch:
-            train(recipe, paths, scratch, Budget(24), start_from=start, data=trial)
-        steps = round(seconds / np.diff(trial.times[3:]).mean())
-        with tempfile.TemporaryDirectory() as scratch:
-            model_file = train(recipe, paths, scratch, Budget(steps), start_from=start, data=whole)
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / "model.onnx").write_bytes(model_file.read_bytes())
-        record.write_text(json.dumps({"Steps": steps, "CPU s": whole.times[-1] - whole.times[0]}))
-    return load_model(folder, "radar"), json.loads(record.read_text())
-
-
 def accuracy(options):
     paths = [options.data / "train.npz", options.data / "val.npz"]
     scored = read_radar_dataset(options.data / options.score)
-    seconds, table = 60 * options.minutes, {}
+    table = {}
 
     def row(name, recipe, share=1.0, start=None):
-        model, spent = train_for(recipe, paths, options.runs / name, share * seconds, start)
+        spent = train_for(recipe, partial(recipe.data, paths), options.runs / name, share * options.minutes, start)
+        model = load_model(options.runs / name, "radar")
         figures = summary([score(labelled, model) for labelled in scored])
-        weights = sum(parameter.numel() for parameter in recipe.network().parameters())
-        table[name] = {"Weights, 1000s": weights / 1000, **spent, **{column: figures[column] for column in COLUMNS}}
+        table[name] = spent | {column: figures[column] for column in COLUMNS}
         return model
 
     first = row("coarse", replace(SMALL, method="coarse"), FIRST_SHARE)
