@@ -13,13 +13,16 @@ if TYPE_CHECKING:
     from nocam.imu.inbox import ImuSample
     from nocam.imu.sites import SITES
     from nocam.imu.tracker import ImuTracker
+    from nocam.live.session import Live
+    from nocam.pipeline.batch import track_trials
+    from nocam.pipeline.check import check
     from nocam.pipeline.track import track
     from nocam.radar.recording import Mounting
     from nocam.radar.tracker import RadarTracker
 
 __all__ = [
-    "SITES", "ImuSample", "ImuTracker", "Motion", "Mounting", "NocamError", "NocamWarning", "Pose", "RadarTracker",
-    "Skeleton", "load_motion", "track",
+    "SITES", "ImuSample", "ImuTracker", "Live", "Motion", "Mounting", "NocamError", "NocamWarning", "Pose",
+    "RadarTracker", "Skeleton", "check", "load_motion", "track", "track_trials",
 ]  # fmt: skip
 
 # Names load when first used, so that the command line starts quickly.
@@ -27,6 +30,7 @@ _MODULES = {
     "SITES": "imu.sites", "ImuSample": "imu.inbox", "ImuTracker": "imu.tracker", "Motion": "body.motion",
     "Mounting": "radar.recording", "NocamError": "errors", "NocamWarning": "errors", "Pose": "body.motion",
     "RadarTracker": "radar.tracker", "Skeleton": "body.skeleton", "load_motion": "formats.npz", "track": "pipeline.track",
+    "Live": "live.session", "check": "pipeline.check", "track_trials": "pipeline.batch",
 }  # fmt: skip
 
 

@@ -8,14 +8,16 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli import biomech, convert, demo, evaluate, mmdiff, sample, simulate, track, train, view
+from nocam.cli import biomech, check, convert, demo, evaluate, live, mmdiff, sample, simulate, track, train, view
 from nocam.cli.options import say
 from nocam.errors import NocamError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
 app.command()(track.track)
+app.command()(check.check)
 app.command()(view.view)
+app.command()(live.live)
 app.command()(convert.convert)
 app.command()(biomech.gait)
 app.command()(biomech.muscles)

@@ -9,6 +9,7 @@ from pathlib import Path
 from nocam.errors import NocamError
 from nocam.formats import (
     imu_table,
+    journal,
     mars_csv,
     matlab,
     mvnx,
@@ -26,11 +27,13 @@ from nocam.formats.vendors import LAYOUTS
 
 UART, JSON, CONFIG, ADC = "TI UART capture", "TI visualizer JSON", "TI configuration", "raw ADC capture"
 STO, IMU_TABLE, MVNX, MATLAB = "OpenSense orientations", "IMU table", "Xsens MVNX", "MATLAB structs"
+LIVE = "nocam live recording"
 MARS, RADAR_TABLE, ROS = "MARS CSV", "radar table", "ROS text dump"
 RADARS = (UART, JSON, ADC, MARS, RADAR_TABLE, ROS)
 # In the order of asking: the visualizer's JSON embeds a configuration, and a capture may begin with its echo.
 # Vendors' tables come in between, as many of them have a radar table's time, x, y and z.
 _FIRST: dict[str, Callable[[bytes], bool]] = {
+    LIVE: journal.recognises,
     MATLAB: matlab.recognises, UART: ti_uart.recognises, JSON: ti_json.recognises, MVNX: mvnx.recognises,
     STO: opensense.recognises,
 }  # fmt: skip

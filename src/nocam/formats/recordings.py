@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nocam.errors import NocamError
-from nocam.formats import imu_table, mars_csv, matlab, mvnx, opensense, radar_table, ros_text, ti_json, ti_uart
+from nocam.formats import imu_table, journal, mars_csv, matlab, mvnx, opensense, radar_table, ros_text, ti_json, ti_uart
 from nocam.formats import recognition as kinds
 from nocam.formats.archive import zip_around
 from nocam.formats.rig import Rig
@@ -52,6 +52,8 @@ def read_trial(trial: Trial, rate: float | None = None, rig: Rig | None = None) 
     for layout in (rig.layout, *LAYOUTS):
         if layout and layout.name == trial.format:
             return read_sensor_tables(layout, trial.files, rate, rig.start_together)
+    if trial.format == kinds.LIVE:
+        return journal.read_journal(path)
     if trial.format in _IMU_READERS:
         return _IMU_READERS[trial.format](path, rate)
     if trial.format in (kinds.UART, kinds.ADC) and zip_around(path):

@@ -1,0 +1,1 @@
+"""Live capture: devices' protocols in, poses out."""

@@ -1,0 +1,109 @@
+"""Devices as a feed of events: when to make a pose, and for which instant."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Generator, Sequence
+from importlib import import_module
+from typing import Any
+
+from nocam.errors import NocamError, unknown
+from nocam.formats.journal import Event, Frame
+from nocam.live.address import Address
+from nocam.live.guide import Guide
+from nocam.live.hub import Hub
+from nocam.live.source import Source
+
+IDLE_FPS = 64
+"""Poses a second when no samples come, or they come in batches."""
+_SOURCES = {
+    "slimevr": ("slimevr", "SlimeVr"),
+    "sensorlogger": ("sensor_logger", "SensorLogger"),
+    "lsl": ("lsl", "LslInlet"),
+    "xsens": ("xsens", "Xsens"),
+    "ti": ("ti", "TiRadar"),
+}
+_REVIEW_SECONDS, _HINT_SECONDS = 0.02, 5.0
+_SLOWEST, _FASTEST = 0.5, 1.05  # the pace of the poses' clock while their delay changes
+
+
+def source_types(addresses: Sequence[Address]) -> list[Any]:
+    """Checked before any port is opened."""
+    for address in addresses:
+        if address.scheme not in _SOURCES:
+            raise address.error(unknown("source", address.scheme, _SOURCES))
+    named = (_SOURCES[address.scheme] for address in addresses)
+    types = [getattr(import_module(f"nocam.live.{module}"), name) for module, name in named]
+    radars = [address.url for address, found in zip(addresses, types, strict=True) if found.kind == "radar"]
+    if radars and len(addresses) > len(radars):
+        raise NocamError(f"{radars[0]} is a radar, and live capture cannot fuse it with IMUs. Give one kind of source.")
+    if len(radars) > 1:
+        raise NocamError(f"{radars[0]} and {radars[1]} are two radars. Give one.")
+    return types
+
+
+class Devices:
+    def __init__(self, hub: Hub, sources: Sequence[Source], guide: Guide | None, max_fps: float) -> None:
+        self._hub, self._sources, self._guide, self._spacing = hub, sources, guide, 1 / max_fps
+        self.posing = False
+        """Whether the last frame gave a pose; set by whoever takes the batches."""
+        self.delay = 0.0
+        """Seconds by which poses trail, to wait for batches."""
+        self._failure: BaseException | None = None
+
+    @property
+    def prompt(self) -> str:
+        if self._guide:
+            return self._guide.prompt
+        return "Tracking." if self.posing else "Nobody is in view." if self._hub.sensors else "Waiting for the radar."
+
+    def batches(self, stop: threading.Event) -> Generator[tuple[list[Event], float], None, None]:
+        """Events that end in a frame, and when the first sample among them arrived.
+
+        A sample gets its frame at once, unless the last frame was too recent. So sensors that send together are
+        posed together, and those that don't are posed at the highest rate.
+        """
+        hub = self._hub
+        threads = [threading.Thread(target=self._run, args=(source, stop), daemon=True) for source in self._sources]
+        for thread in threads:
+            thread.start()
+        began = last = due = reviewed = hub.now()
+        try:
+            while not stop.is_set():
+                if not self.delay:
+                    hub.wait(due - hub.now())
+                if (early := (due if self.delay else last + self._spacing) - hub.now()) > 0:
+                    time.sleep(early)
+                heard, arrival = hub.take()
+                now, events = hub.now(), list[Event](heard)
+                wanted = max((sensor.delay for sensor in hub.sensors.values() if sensor.is_alive(now)), default=0)
+                elapsed, last = now - last, now
+                # Counted from when it was due, so that waking late does not lower the rate.
+                due = (due if 0 <= now - due < 0.5 / IDLE_FPS else now) + 1 / IDLE_FPS
+                self.delay = min(max(wanted, self.delay - (_FASTEST - 1) * elapsed), self.delay + _SLOWEST * elapsed)
+                if self._guide:
+                    self._guide.feel(events)
+                if now - reviewed >= _REVIEW_SECONDS:
+                    reviewed = now
+                    if self._guide:
+                        events[:0] = self._guide.review(now, self.delay, self.posing)
+                    if not hub.sensors and now - began > _HINT_SECONDS:
+                        began = math.inf
+                        for source in self._sources:
+                            hub.say(f"No sensors are heard on {source.url}. {source.hint()}")
+                yield [*events, Frame(now - self.delay)], arrival
+        finally:
+            stop.set()
+            for thread in threads:
+                thread.join(5)
+        if self._failure:
+            raise self._failure
+
+    def _run(self, source: Source, stop: threading.Event) -> None:
+        try:
+            source.run(stop)
+        except Exception as error:  # raised again where the poses are taken
+            self._failure = error
+            stop.set()
