@@ -13,7 +13,7 @@ import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.imu.evidence import HANGING, HEADING_SHARES, with_errors
-from nocam.imu.facing import Facing
+from nocam.imu.facing import Facing, SecondOpinion
 from nocam.imu.quality import Quality, SiteVotes
 from nocam.imu.recording import GRAVITY, Z_UP_FROM_Y_UP, ImuFrames
 from nocam.imu.sites import SITE_GROUPS, SITES
@@ -66,30 +66,42 @@ class Calibrator:
         pose: str,
         segments: Float[np.ndarray, "site 4"] | None = None,
         looseness: Float[np.ndarray, "site 3"] = LOOSENESS,
-        straps: Straps | None = None,
     ) -> None:
         """`segments` are the orientations in the stance, where they are known better than `pose` tells."""
-        self.stance, self.facing, self.straps = stance, Facing(pose), straps or Straps()
+        self.stance, self.facing, self.straps = stance, Facing(pose), Straps()
         self._raised = rot.multiply(pose_segments(pose) if segments is None else segments, rot.inverse(HANGING))
         self._looseness, self._votes, self._time = looseness, SiteVotes(), stance.end
         self._angles, self._deviations = np.zeros(len(SITES), np.float32), np.full(len(SITES), np.inf)
-        self._origins = np.zeros(len(SITES))
+        self._told, self._second_opinion = self._angles.copy(), SecondOpinion()
+        self._may_turn = rot.rotate(self._raised, rot.Y)[:, 1] > np.cos(_NEW_FACING)
+        self._overruled = np.zeros(len(SITES), bool)
         self.settle()
 
     def settle(self, every: bool = False) -> None:
         """Take up what `facing` has learnt. A sensor whose facing is much surer or far from the last starts afresh."""
         angles, deviations = self.facing.angles()
         deviations = deviations.clip(*_FACING_DEVIATIONS)
-        far = np.cos(angles - self._angles) < np.cos(_NEW_FACING)
-        for site in np.flatnonzero(every | far | (deviations < self._deviations / 2)).tolist():
-            self._angles[site], self._deviations[site] = angles[site], deviations[site]
+        news = every | (np.cos(angles - self._told) < np.cos(_NEW_FACING)) | (deviations < self._deviations / 2)
+        for site in np.flatnonzero(news & ~self._overruled).tolist():
+            self._angles[site] = self._told[site] = angles[site]
+            self._deviations[site] = deviations[site]
             self._restart(site)
 
-    def _restart(self, site: int) -> None:
+    def rewind(self, straps: Straps) -> None:
+        """Start again from the stance, with the facings as they are now, for good."""
+        self.straps, self._votes, self._time = straps, SiteVotes(), self.stance.end
+        self._may_turn[:] = False
+        for site in range(len(SITES)):
+            self._restart(site)
+
+    def _restart(self, site: int, heading: float | None = None) -> None:
         # A wrong facing turns the sensor's world one way and its mounting the other, which leaves the stance as it was.
-        facing = np.array([1, *-rot.rotate(rot.inverse(self._raised[site]), rot.Y)]) * self._deviations[site]
+        up = rot.rotate(rot.inverse(self._raised[site]), rot.Y)
+        heading = self.straps.headings[site] + self.straps.mountings[site] @ up if heading is None else heading
+        facing = np.array([1, *-up]) * self._deviations[site]
         covariance = np.outer(facing, facing) + np.diag([np.radians(2), *self._looseness[site]]) ** 2
-        self.straps.restart(site, self._origins[site], covariance)
+        self.straps.restart(site, heading, covariance)
+        self._second_opinion.forget(site)
 
     def join(self, stance: Stance) -> bool:
         """Take in the sensors that this stance adds, if the others say that the wearer stands in the pose again."""
@@ -101,10 +113,10 @@ class Calibrator:
         turns = rot.multiply(segments, rot.inverse(rot.multiply(self._raised, HANGING)))[known]
         if (rot.rotate(turns, rot.Y)[:, 1] < np.cos(np.radians(25))).any():
             return False
-        self._origins[new] = -np.angle(HEADING_SHARES[known] @ _pointing(turns))
+        heading = -np.angle(HEADING_SHARES[known] @ _pointing(turns))
         self.stance = replace(self.stance, wxyz=np.where(new[:, None], stance.wxyz, self.stance.wxyz))
         for site in np.flatnonzero(new).tolist():
-            self._restart(site)
+            self._restart(site, heading)
         return True
 
     def begin_trial(self, ticks: ImuFrames, may_persist: bool) -> None:
@@ -130,8 +142,8 @@ class Calibrator:
         wxyz = rot.multiply(rot.multiply(turned, ticks.wxyz), rot.between(turned, self._raised))
         return replace(ticks, wxyz=wxyz, acceleration=rot.rotate(turned, ticks.acceleration))
 
-    def read(self, ticks: ImuFrames) -> None:
-        """Learn from one window. The result is for its middle."""
+    def read(self, ticks: ImuFrames) -> float:
+        """Learn from one window. The result is for the time returned, its middle."""
         middle = ticks.time.mean()
         self.straps.wait(max(middle - self._time, 1e-3))
         self._time = middle
@@ -139,6 +151,12 @@ class Calibrator:
             moved = _moved(ticks.wxyz[:, sites])
             evidence = self.straps.read(self._turns(ticks), sites, 1 if moved.any() else _WEIGHT_IF_STILL)
             self._votes.add(sites[moved], evidence.sites[moved])
+            asked = moved & self._may_turn[sites]
+            for site, turn in self._second_opinion.add(sites[asked], evidence.astray[asked], evidence.turn[asked]):
+                self._angles[site] += turn - self.straps.mountings[site, 1]
+                self._deviations[site], self._overruled[site] = _NEW_FACING, True
+                self._restart(site)
+        return middle
 
     def calibration(self, headings: Float[np.ndarray, "*time site"] | None = None) -> Calibration:
         headings = self.straps.headings if headings is None else headings

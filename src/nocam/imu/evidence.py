@@ -37,6 +37,10 @@ class Evidence:
     """This times the miss of `errors` is about standard normal. It is small where the movement says nothing."""
     sites: Float[np.ndarray, "sensor site"]
     """The probability that each sensor is really worn at each site."""
+    astray: Float[np.ndarray, " sensor"]
+    """The probability that its facing is wrong by more than `errors` can tell."""
+    turn: Float[np.ndarray, "sensor 2"]
+    """If so, by what angle: a vector that points at its cosine and sine, as long as it is sure."""
 
 
 def read_evidence(
@@ -52,7 +56,9 @@ def read_evidence(
         site=sites,
         doubt=doubts.clip(*DOUBTS).astype(np.float32),
     )
-    return Evidence(out["errors"] * ERROR_UNITS, out["sureness"] / ERROR_UNITS, out["sites"])
+    return Evidence(
+        out["errors"] * ERROR_UNITS, out["sureness"] / ERROR_UNITS, out["sites"], out["astray"], out["turn"]
+    )
 
 
 def with_errors(

@@ -16,7 +16,7 @@ from nocam.imu.sites import SITES
 from nocam.runtime.model import load_model
 
 if TYPE_CHECKING:
-    from jaxtyping import Float
+    from jaxtyping import Float, Int
 
 WINDOW = 40
 """Ticks that the network reads at once."""
@@ -30,6 +30,7 @@ _INDEPENDENT_WINDOWS = 4  # one person's habits colour every window, so many cou
 # Sensors with a magnetometer share a heading to within about 10°; other sensors, or one near steel, share none.
 # The two cases are equally likely, and in the first most sensors take part.
 _SHARED_ODDS, _SHARED_CONCENTRATION = 0.8, np.radians(10) ** -2
+_EVEN_ODDS, _SURE = 0.3, 4.0  # the odds at which a window says nothing, and the log odds that overrule a facing
 _ANGLES = np.radians(np.arange(0, 360, 2))
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 _NEAR = np.exp(_SHARED_CONCENTRATION * (_DIRECTIONS.T @ _DIRECTIONS - 1))
@@ -85,3 +86,28 @@ class Facing:
         belief = own * (np.exp(votes.sum(0) - votes) @ _OWN_GIVEN_SHARED + 1)
         cos, sin = _DIRECTIONS @ (belief / belief.sum(-1, keepdims=True)).T
         return np.arctan2(sin, cos + 1e-6).astype(np.float32), np.sqrt(-np.log((cos**2 + sin**2).clip(1e-3, 1)))
+
+
+class SecondOpinion:
+    """One sensor alone can mislead: a head that looks up is like one that looks down, worn back to front.
+
+    `nocam.imu.evidence` sees all sensors together, and notices. This adds up what it says.
+    """
+
+    def __init__(self) -> None:
+        self._odds, self._turns = np.zeros(len(SITES)), np.zeros((len(SITES), 2))
+
+    def forget(self, site: int) -> None:
+        self._odds[site], self._turns[site] = 0, 0
+
+    def add(
+        self,
+        sites: Int[np.ndarray, " sensor"],
+        astray: Float[np.ndarray, " sensor"],
+        turn: Float[np.ndarray, "sensor 2"],
+    ) -> list[tuple[int, float]]:
+        """The sites whose facing is now known to be wrong, and by what angle."""
+        astray = astray.clip(0.01, 0.99)
+        self._odds[sites] = np.maximum(self._odds[sites] + np.log(astray / (1 - astray) / _EVEN_ODDS), -2 * _SURE)
+        self._turns[sites] += astray[:, None] * turn
+        return [(site, np.arctan2(*self._turns[site, ::-1])) for site in sites[self._odds[sites] > _SURE].tolist()]

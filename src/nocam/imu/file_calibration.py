@@ -80,25 +80,17 @@ def calibrate(
     if silent.any():
         notes.append(f"Not used, as they were silent during calibration: {', '.join(np.array(SITES)[silent])}.")
 
-    straps, ticks = SmoothedStraps(), _ticks(frames, stance)
-    looseness = WALKING_LOOSENESS if trial.walking else LOOSENESS
-    calibrator = Calibrator(stance, trial.pose, trial.segments, looseness, straps)
+    calibrator = Calibrator(stance, trial.pose, trial.segments, WALKING_LOOSENESS if trial.walking else LOOSENESS)
+    ticks = _ticks(frames, stance)
     for part in filter(None, (trial.ticks, ticks)):
         for block in _blocks(part, 512):
             if calibrator.facing.wants(stance.heard):
                 calibrator.facing.read(block)
         calibrator.facing.pause()
     calibrator.settle(every=True)
-    if trial.ticks:
-        if trial.walking:
-            calibrator.begin_trial(trial.ticks.cut(slice(_LINING_UP_TICKS)), may_persist=False)
-        for window in _windows(trial.ticks):
-            calibrator.read(window)
-        calibrator.begin_trial(ticks.cut(slice(_LINING_UP_TICKS)), may_persist=True)
-    middles = []
-    for window in _windows(ticks):
-        calibrator.read(window)
-        middles.append(window.time.mean())
+    _read(calibrator, trial, ticks.cut(slice(_TRIAL_TICKS)))  # a first look, which mends facings that are far off
+    calibrator.rewind(straps := SmoothedStraps())
+    middles = _read(calibrator, trial, ticks)
 
     headings = straps.smoothed_headings(len(middles))
     for block in _blocks(frames):
@@ -106,6 +98,17 @@ def calibrate(
         done = calibrator.calibration(turned).apply(block)
         block.wxyz[:], block.acceleration[:] = done.wxyz, done.acceleration
     return Calibrated(notes, calibrator.quality(), straps.bend)
+
+
+def _read(calibrator: Calibrator, trial: CalibrationTrial, ticks: ImuFrames) -> list[float]:
+    """Go through the calibration trial and then these ticks. Returns the middle of each of their windows."""
+    if trial.ticks:
+        if trial.walking:
+            calibrator.begin_trial(trial.ticks.cut(slice(_LINING_UP_TICKS)), may_persist=False)
+        for window in _windows(trial.ticks):
+            calibrator.read(window)
+        calibrator.begin_trial(ticks.cut(slice(_LINING_UP_TICKS)), may_persist=True)
+    return [calibrator.read(window) for window in _windows(ticks)]
 
 
 def _blocks(frames: ImuFrames, size: int = _BLOCK) -> Iterator[ImuFrames]:

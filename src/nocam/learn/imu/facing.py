@@ -100,7 +100,7 @@ class FacingNetwork(Network):
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         vectors, flags, _ = own_vectors(batch["wxyz"], batch["acceleration"])
         evidence = self._evidence(vectors, flags, batch["role"])
-        return {"surprise": _surprise(evidence, batch["facing"]).mean()}
+        return {"surprise": von_mises_surprise(evidence, batch["facing"]).mean()}
 
     def infer(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         """The mean over a few turned views, so that no facing is favoured."""
@@ -114,7 +114,7 @@ class FacingNetwork(Network):
         evidence = torch.cat([self.infer(b["wxyz"], b["acceleration"], b["role"])[0] for b in batches])
         facing = torch.cat([batch["facing"] for batch in batches])
         error = torch.cosine_similarity(evidence, facing).clamp(-1, 1).acos().rad2deg()
-        return {"surprise": _surprise(evidence, facing).mean().item(), "median error": error.median().item()}
+        return {"surprise": von_mises_surprise(evidence, facing).mean().item(), "median error": error.median().item()}
 
     def graph(self) -> Graph:
         inputs = {
@@ -125,7 +125,7 @@ class FacingNetwork(Network):
         return Graph(inputs, ("evidence",), {name: {0: "window"} for name in inputs})
 
 
-def _surprise(evidence: Tensor, facing: Tensor) -> Tensor:
+def von_mises_surprise(evidence: Tensor, facing: Tensor) -> Tensor:
     """The negative log-likelihood, less that of knowing nothing."""
     concentration = evidence.norm(dim=-1)
     return concentration + torch.special.i0e(concentration).log() - (evidence * facing).sum(-1)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, pad, silu
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, pad, silu
 
 from nocam.body import rotations as rot
 from nocam.body.skeleton import FOLLOWS
@@ -22,7 +22,7 @@ from nocam.imu.sites import MIRRORED, SITE_GROUPS, SITE_JOINTS, SITES
 from nocam.learn.corpus import FPS, VALIDATION_SUBJECTS, Corpus, corpus_credits, split_corpus
 from nocam.learn.imu import geometry as geo
 from nocam.learn.imu.data import STRIDE, mean_over_ticks
-from nocam.learn.imu.facing import own_vectors
+from nocam.learn.imu.facing import own_vectors, von_mises_surprise
 from nocam.learn.recipe import Arrays, Batch, Graph, Network, Recipe
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ _COUNT_ODDS = np.array([1, 2, 5, 3, 3, 7, 5, 3, 2, 1, 1, 1, 1]) / 35
 _TICKS, _TICK_ODDS = (39, 78), (0.3, 0.7)
 _PATCH, _VECTORS, _SCALARS = 3, 8, 16
 _VIEWS = 2  # sensor sets drawn from each stretch of motion
+_ASTRAY_ODDS = np.array([0.08, 0.08, 0.2, 0.12, 0.2, 0.06, 0.06, 0.06])[SITE_GROUPS]
 _TAILS = 8  # Student's degrees of freedom: some people move in ways that no corpus has
 
 
@@ -66,9 +67,10 @@ class MountingData:
         low, high = np.log(DOUBTS)
         doubt = np.exp(rng.uniform(low - 0.5, high - 0.4, rows.shape) + rng.normal(0, 0.45, site.shape)).clip(*DOUBTS)
         errors = rng.standard_normal((*site.shape, 4)) * doubt[..., None]
-        # On another kind of segment, the facing that calibration starts from can be anything.
-        astray = (SITE_GROUPS[worn] != SITE_GROUPS[site]) & (rng.random(site.shape) < 0.4)
-        applied = errors * ERROR_UNITS + (astray * rng.uniform(-np.pi, np.pi, site.shape))[..., None] * [1, 0, -1, 0]
+        # The facing that calibration starts from can be far off, above all on another kind of segment.
+        odds = np.where(SITE_GROUPS[worn] == SITE_GROUPS[site], _ASTRAY_ODDS[site], 0.4)
+        astray = (rng.random(site.shape) < odds) * rng.uniform(0.3 * np.pi, 1.7 * np.pi, site.shape)
+        applied = errors * ERROR_UNITS + astray[..., None] * [1, 0, -1, 0]
         sensors = with_errors(turns[rows, worn], acceleration[rows, worn], applied[:, :, None].astype(np.float32))
         frames = ImuFrames(time[STRIDE - 1 :: STRIDE], *sensors, sensed.insoles)
         frames.acceleration[rng.random(len(rows)) < 0.1] = np.nan
@@ -78,7 +80,7 @@ class MountingData:
         errors[..., 0] -= (share * errors[..., 0]).sum(1, keepdims=True)
         variance = np.repeat(doubt[..., None] ** 2, 4, -1)
         variance[..., 0] = variance[..., 0] * (1 - 2 * share) + ((share * doubt) ** 2).sum(1, keepdims=True)
-        floats = {"doubt": doubt, "errors": errors, "variance": variance + 1e-3}
+        floats = {"doubt": doubt, "errors": errors, "variance": variance + 1e-3, "astray": astray}
         return {
             "wxyz": frames.wxyz, "acceleration": frames.acceleration, "site": site, "worn": worn,
             **{name: array.astype(np.float32) for name, array in floats.items()},
@@ -143,10 +145,10 @@ class MountingNetwork(Network):
         self.second = nn.Linear(width, width)
         self.exchanges = nn.ModuleList(_Exchange(width) for _ in range(rounds))
         self.last = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.SiLU())
-        self.output = nn.Sequential(nn.Linear(2 * width, 2 * width), nn.SiLU(), nn.Linear(2 * width, 20 + _SITES))
+        self.output = nn.Sequential(nn.Linear(2 * width, 2 * width), nn.SiLU(), nn.Linear(2 * width, 23 + _SITES))
 
-    def _read(self, wxyz: Tensor, acceleration: Tensor, site: Tensor, doubt: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Errors, sureness and the logits of the sites, for arguments with the axes (window, sensor, ...)."""
+    def _read(self, wxyz: Tensor, acceleration: Tensor, site: Tensor, doubt: Tensor) -> tuple[Tensor, ...]:
+        """The fields of `Evidence`, with logits for probabilities. The arguments' axes are (window, sensor, ...)."""
         windows = int(site.shape[0])
 
         def by_window(values: Tensor) -> Tensor:
@@ -160,44 +162,56 @@ class MountingNetwork(Network):
         heard = ((site[:, :, None] != site[:, None]) / doubt.sqrt()[:, None]).unsqueeze(-1)
         for exchange in self.exchanges:
             hidden = exchange(hidden, axes, site, heard)
-        errors, sureness, logits = self.output(self.last(hidden).mean(2)).float().split([4, 16, _SITES], -1)
+        out = self.output(self.last(hidden).mean(2)).float()
+        errors, sureness, logits, astray, turn = out.split([4, 16, _SITES, 1, 2], -1)
         given = site.unsqueeze(-1) == torch.arange(_SITES, device=site.device)
         sureness = sureness.reshape(windows, -1, 4, 4) + 0.5 * torch.eye(4, device=site.device)
-        return errors * 2, sureness, logits * 2 + 4 * given
+        return errors * 2, sureness, logits * 2 + 4 * given, astray[..., 0] * 2 - 2, turn * 4
 
-    def _scores(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """For the sensors that are where they are said to be: the surprise, less the prior's, and the miss."""
-        errors, sureness, logits = self._read(batch["wxyz"], batch["acceleration"], batch["site"], batch["doubt"])
-        right = batch["worn"] == batch["site"]
+    def _scores(self, batch: Batch) -> tuple[dict[str, Tensor], Tensor]:
+        """The losses, and the miss of the sensors that are about right. The surprise is less the prior's."""
+        inputs = (batch[name] for name in ("wxyz", "acceleration", "site", "doubt"))
+        errors, sureness, logits, astray, turn = self._read(*inputs)
+        in_place, turned = batch["worn"] == batch["site"], batch["astray"] > 0
+        right, count = in_place & ~turned, in_place.numel()
         with torch.autocast(errors.device.type, enabled=False):
             information, variance = sureness[right].mT @ sureness[right], batch["variance"][right]
             root = torch.linalg.cholesky(information + torch.diag_embed(1 / variance))
-            miss = torch.cholesky_solve(information @ errors[right].unsqueeze(-1), root)[..., 0] - batch["errors"][right]
+            miss = (
+                torch.cholesky_solve(information @ errors[right].unsqueeze(-1), root)[..., 0] - batch["errors"][right]
+            )
             squares = (root.mT @ miss.unsqueeze(-1)).square().sum((1, 2))
             narrowing = (root.diagonal(0, 1, 2) * variance.sqrt()).log().sum(-1)
             surprise = (_TAILS + 4) / 2 * (squares / _TAILS).log1p() - narrowing
-        return surprise, miss, cross_entropy(logits.flatten(0, 1), batch["worn"].flatten())
+        direction = torch.stack([batch["astray"].cos(), batch["astray"].sin()], -1)
+        losses = {
+            "surprise": surprise.sum() / count,
+            "sites": 2 * cross_entropy(logits.flatten(0, 1), batch["worn"].flatten()),
+            "astray": 2 * binary_cross_entropy_with_logits(astray, turned.float(), in_place.float()),
+            "turn": 2 * von_mises_surprise(turn, direction)[in_place & turned].sum() / count,
+        }
+        return losses, miss
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        surprise, _, sites = self._scores(batch)
-        return {"surprise": surprise.sum() / batch["site"].numel(), "sites": 2 * sites}
+        return self._scores(batch)[0]
 
     def validate(self, batches: Sequence[Batch]) -> dict[str, float]:
-        surprise, miss, sites = zip(*map(self._scores, batches), strict=True)
+        losses, miss = zip(*map(self._scores, batches), strict=True)
+        means = {name: float(np.mean([one[name].item() for one in losses])) for name in losses[0]}
         degrees = torch.cat(miss).abs().median(0).values.cpu().numpy() * np.degrees(ERROR_UNITS)
-        figures = torch.cat(surprise).mean(), torch.stack(sites).mean(), degrees[0], degrees[2], degrees[1::2].mean()
-        return dict(zip(("surprise", "sites", "heading", "twist", "tilt"), map(float, figures), strict=True))
+        misses = {"heading": degrees[0], "twist": degrees[2], "tilt": degrees[1::2].mean()}
+        return {"loss": sum(means.values()), **means, **{name: float(value) for name, value in misses.items()}}
 
     def infer(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         """One window of any number of sensors and ticks."""
-        errors, sureness, logits = self._read(*(values[None] for values in inputs))
-        return errors[0], sureness[0], logits[0].softmax(-1)
+        errors, sureness, logits, astray, turn = self._read(*(values[None] for values in inputs))
+        return errors[0], sureness[0], logits[0].softmax(-1), astray[0].sigmoid(), turn[0]
 
     def graph(self) -> Graph:
         by_tick = {"wxyz": torch.full((2, _TICKS[0], 4), 0.5), "acceleration": torch.zeros(2, _TICKS[0], 3)}
         by_sensor = {"site": torch.arange(2), "doubt": torch.ones(2)}
         free = {name: {0: "sensor", 1: "tick"} for name in by_tick} | {name: {0: "sensor"} for name in by_sensor}
-        return Graph(by_tick | by_sensor, ("errors", "sureness", "sites"), free)
+        return Graph(by_tick | by_sensor, ("errors", "sureness", "sites", "astray", "turn"), free)
 
 
 @dataclass(frozen=True)
