@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import nocam
+from nocam.biomech import load_mot
 from nocam.body import metrics
 from nocam.body import rotations as rot
 from nocam.body.contacts import foot_contacts
@@ -180,12 +181,10 @@ def test_a_head_sensor_turns_the_head_alone(trained):
     assert_allclose(worn.positions, bare.positions, atol=1e-5)
 
 
-def test_the_prior_is_sampled(cli, trained, tmp_path):
-    assert (
-        cli("sample", "--model", trained(NAMES[0]), "--seconds", 1, "--denoising-steps", 4, "-o", tmp_path / "a.npz")[0]
-        == 0
-    )
-    assert (nocam.load_motion(tmp_path / "a.npz").positions[:, joints("head"), 1] > 0.9).all()
+def test_the_prior_is_sampled(cli, trained, osim, tmp_path):
+    arguments = "--seconds", 1, "--denoising-steps", 4, "--osim", osim, "-o", tmp_path / "a.mot"
+    assert cli("sample", "--model", trained(NAMES[0]), *arguments)[0] == 0
+    assert (load_mot(tmp_path / "a.mot", osim).positions[:, joints("head"), 1] > 0.9).all()
 
 
 def test_the_shipped_model_is_scored_as_fitted(cli, osim, walk, tmp_path):

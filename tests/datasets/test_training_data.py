@@ -7,6 +7,7 @@ import pytest
 from nocam.body import rotations as rot
 from nocam.body.editing import resample
 from nocam.body.skeleton import FOLLOWS
+from nocam.evaluate import sweep
 from nocam.formats.motion_inputs import read_clip
 from nocam.imu.models import load_imu_model
 from nocam.imu.sites import SITE_JOINTS, SITES, SIX_SITES
@@ -16,18 +17,26 @@ from nocam.learn.corpus import find_glitches, split_corpus
 from nocam.learn.corpus_files import CorpusFiles, with_root_motion
 from nocam.learn.imu.data import ImuData
 
+TRANSFORMER = ["width=8", "layers=1", "heads=1", "feedforward=8", "frames=6", "batch_size=4"]
 TINY = {
     "imu": ["width=16", "blocks=2", "head_width=8", "batch_ticks=96", "hypotheses=2"],
-    "diffusionposer": [
-        "width=8",
-        "layers=1",
-        "heads=1",
-        "feedforward=8",
-        "frames=6",
-        "batch_size=4",
-        "denoising_steps=2",
-    ],
+    "conditional-transformer": TRANSFORMER,
 }
+
+
+def options(settings):
+    return [word for setting in settings for word in ("--set", setting)]
+
+
+@pytest.fixture(scope="module")
+def downloads(make, walk, steps, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("downloads")
+    make.amass(folder / "AMASS/CMU/01/01_poses.npz", walk)
+    walk.save(folder / "AMASS/own.bvh")
+    for subject, motion in (("s_01", walk), ("s_09", steps)):
+        make.dip(folder / "DIP" / subject / "01.pkl", motion)
+    make.totalcapture(folder / "TC", "s1_walking1", steps.cut(slice(130)))
+    return folder
 
 
 def test_poses_stay_on_disk_and_subjects_split_by_folder(make, walk, steps, tmp_path):
@@ -83,19 +92,40 @@ def test_batches_carry_what_the_real_sensors_recorded(make, walk, tmp_path, rng)
 
 
 @pytest.mark.parametrize("recipe", TINY)
-def test_the_paper_s_protocol_runs_end_to_end(make, walk, steps, smpl, tmp_path, cli, recipe):
-    make.amass(tmp_path / "AMASS/CMU/01/01_poses.npz", walk)
-    walk.save(tmp_path / "AMASS/own.bvh")
-    for subject, motion in (("s_01", walk), ("s_09", steps)):
-        make.dip(tmp_path / "DIP" / subject / "01.pkl", motion)
-    make.totalcapture(tmp_path / "TC", "s1_walking1", steps)
-    common = ["--steps", 2, "--body-model", smpl, *(word for setting in TINY[recipe] for word in ("--set", setting))]
-    assert cli("train", recipe, "--data", tmp_path / "AMASS", "-o", tmp_path / "first", *common)[0] == 0
+def test_the_paper_s_protocol_runs_end_to_end(downloads, smpl, tmp_path, cli, recipe):
+    common = ["--steps", 2, "--body-model", smpl, *options(TINY[recipe])]
+    assert cli("train", recipe, "--data", downloads / "AMASS", "-o", tmp_path / "first", *common)[0] == 0
     status, _, said = cli(
-        "train", recipe, "--data", tmp_path / "DIP", "--from", tmp_path / "first", "-o", tmp_path / "tuned", *common
+        "train", recipe, "--data", downloads / "DIP", "--from", tmp_path / "first", "-o", tmp_path / "tuned", *common
     )
     assert status == 0 and "Left out 1 files of test data" in said
     for data, run in (("TC/imu", "first"), ("DIP/s_09", "tuned")):
-        _, printed, _ = cli("eval", "imu", tmp_path / data, "--model", tmp_path / run, "--body-model", smpl, "--json")
+        _, printed, _ = cli("eval", "imu", downloads / data, "--model", tmp_path / run, "--body-model", smpl, "--json")
         report = json.loads(printed)
         assert "Real sensors" in report["about"] and 0 < report["tables"]["Accuracy"][",".join(SIX_SITES)]["GA °"] < 180
+
+
+def test_one_command_reruns_diffusionposer(downloads, smpl, tmp_path, cli, monkeypatch):
+    monkeypatch.setattr(sweep, "_SETS", {number: sets[-2:] for number, sets in sweep._SETS.items()})
+    settings = options([*TRANSFORMER, "steps=2", "denoising_steps=1"])
+    command = (
+        "diffusionposer",
+        downloads / "AMASS",
+        downloads / "TC/imu",
+        "-o",
+        tmp_path,
+        "--body-model",
+        smpl,
+        *settings,
+    )
+    status, _, said = cli(*command, "--dip", downloads / "DIP/s_01")
+    assert status == 2 and "neither s_09 nor s_10" in said and not any(tmp_path.iterdir())
+
+    status, printed, _ = cli(*command, "--dip", downloads / "DIP")
+    assert status == 0 and (tmp_path / "figure2.png").stat().st_size > 10_000
+    reports = {path.stem: json.loads(path.read_text()) for path in tmp_path.glob("*.json")}
+    assert all((tmp_path / f"{name}.md").read_text(encoding="utf-8") in printed for name in reports)
+    assert {"Table 4", "Table 5", "Table 6"} < reports["tables4to6"]["tables"].keys()
+    for name, trial in {"totalcapture": "s1_walking1", "table3": "s_09"}.items():
+        ((scored, figures),) = reports[name]["trials"][",".join(SIX_SITES)].items()
+        assert trial in scored and 0 < figures["GA °"] < 180

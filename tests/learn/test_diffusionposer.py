@@ -26,6 +26,7 @@ from nocam.learn.export import load_weights
 from nocam.learn.recipes import recipe_named
 
 NAMES = "diffusionposer", "diffusionposer-small", "conditional-transformer"
+TRAINED = "diffusionposer", "conditional-transformer"
 TINY = {
     "frames": 4, "width": 64, "layers": 1, "heads": 2, "feedforward": 64, "batch_size": 16, "learning_rate": 0.005,
     "heading_spread": 0.05, "energy_power": 0,
@@ -71,6 +72,11 @@ def test_the_full_size_is_the_published_one():
     assert (recipes[1].layers, recipes[1].width) == (4, 256) and small < full / 7
     table_8 = {"optimiser": "adamw", "learning_rate": 1e-4, "batch_size": 256, "steps": 200_000, "noise_levels": 1000}
     assert vars(recipes[0]).items() >= {**table_8, "frames": 61, "denoising_steps": 30}.items()
+
+
+def test_scaled_down_the_small_recipe_is_the_large_one():
+    large, small = (recipe_named(name, TINY)[0] for name in NAMES[:2])
+    assert isinstance(small, type(large)) and vars(small) == vars(large)
 
 
 def test_the_noise_follows_the_cosine_schedule():
@@ -140,7 +146,7 @@ def test_the_ablation_hides_the_newest_frame_and_most_of_the_history(rng):
     assert len(np.unique(measured, axis=0)) > 50
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", TRAINED)
 def test_a_scaled_down_recipe_overfits(files, trained, name, rng):
     recipe, model = recipe_named(name, {"batch_size": 64}, str(trained(name)))
     network = recipe.network().eval()
@@ -151,7 +157,7 @@ def test_a_scaled_down_recipe_overfits(files, trained, name, rng):
     assert error < batch["clean"].var((0, 1)).mean() / 5
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", TRAINED)
 def test_a_trained_recipe_tracks_and_is_evaluated(cli, files, trained, name, tmp_path):
     truth, steps = ARM_RAISES.cut(slice(360)), [] if name == "conditional-transformer" else ["--denoising-steps", 5]
     write_imu_table(simulate_imu(truth, SPARSE).recording("arms"), tmp_path / "arms.csv")
@@ -166,7 +172,7 @@ def test_a_trained_recipe_tracks_and_is_evaluated(cli, files, trained, name, tmp
     assert next(iter(json.loads(printed)["tables"]["Accuracy"].values()))["GA °"] < 8
 
 
-@pytest.mark.parametrize("name", ["diffusionposer", "conditional-transformer"])
+@pytest.mark.parametrize("name", TRAINED)
 def test_the_file_computes_what_its_weights_do_in_pytorch(trained, name, rng):
     recipe, model = recipe_named(name, {}, str(trained(name)))
     network = recipe.network().eval()

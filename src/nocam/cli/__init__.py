@@ -8,7 +8,21 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli import biomech, check, convert, demo, evaluate, live, mmdiff, sample, simulate, track, train, view
+from nocam.cli import (
+    biomech,
+    check,
+    convert,
+    demo,
+    diffusionposer,
+    evaluate,
+    live,
+    mmdiff,
+    sample,
+    simulate,
+    track,
+    train,
+    view,
+)
 from nocam.cli.options import say
 from nocam.errors import NocamError
 
@@ -25,6 +39,7 @@ app.add_typer(simulate.app, name="simulate")
 app.command()(train.train)
 app.command()(sample.sample)
 app.add_typer(evaluate.app, name="eval")
+app.command()(diffusionposer.diffusionposer)
 app.add_typer(mmdiff.app, name="mmdiff")
 
 

@@ -23,6 +23,9 @@ ReportName = Annotated[
 BodyModel = Annotated[
     Path | None, typer.Option(metavar="PATH", help="Your own SMPL file (.pkl or .npz), for joints and sensor sites.")
 ]
+Predictions = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=PATH", help="Score another system's saved poses too; repeat it.")
+]
 MotionData = Annotated[
     list[Path], typer.Argument(help="Files or folders: motion files, BVH, AMC, .mot, AMASS, DIP-IMU, TotalCapture.")
 ]
@@ -46,9 +49,7 @@ def imu(
     simulated: Annotated[
         bool, typer.Option("--simulated", help="Simulate sensors even where the data have real ones.")
     ] = False,
-    predictions: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=PATH", help="Score another system's saved poses too; repeat it.")
-    ] = None,
+    predictions: Predictions = None,
     body_model: BodyModel = None,
     osim: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Fit the poses to this OpenSim model, and score its joints.")
@@ -65,12 +66,9 @@ def imu(
     from nocam.imu.sites import SIX_SITES
 
     check_output(output, data)
-    systems = {name: path for name, _, path in (pair.partition("=") for pair in predictions or [])}
-    if len(systems) < len(predictions or []) or not all([*systems, *systems.values()]):
-        raise NocamError("Expected each --predictions as NAME=PATH with a name of its own, as in PIP=results/pip.")
     report = evaluate_imu(
         data, sites or [SIX_SITES], model, faults, insoles, _split(subjects), joined, seed, simulated=simulated,
-        body_model=body_model, predictions=systems, denoising_steps=denoising_steps, rate=rate, osim=osim,
+        body_model=body_model, predictions=systems(predictions), denoising_steps=denoising_steps, rate=rate, osim=osim,
     )  # fmt: skip
     show(report, output, json)
 
@@ -126,6 +124,13 @@ def radar(
     if people and not all(person.isdecimal() for person in people):
         raise NocamError(f'--subjects is "{subjects}". Expected numbers, as in --subjects 1,3.')
     show(evaluate_radar(data, model, [int(person) for person in people] if people else None), output, json)
+
+
+def systems(predictions: list[str] | None) -> dict[str, str]:
+    paths = {name: path for name, _, path in (pair.partition("=") for pair in predictions or [])}
+    if len(paths) < len(predictions or []) or not all([*paths, *paths.values()]):
+        raise NocamError("Expected each --predictions as NAME=PATH with a name of its own, as in PIP=results/pip.")
+    return paths
 
 
 def _split(names: str | None) -> list[str] | None:

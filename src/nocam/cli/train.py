@@ -17,6 +17,9 @@ _RECIPES = (
     "On OpenSim's skeleton: diffusionposer-opensim, conditional-transformer-opensim. "
     "For radar: radar, mmdiff-mmfi, mmdiff-mmbody. A wrong name lists every recipe."
 )
+_EXTRAS = {"train": ("torch", "accelerate", "onnx", "tensorboard"), "plots": ("matplotlib",)}
+Settings = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting; repeat it.")]
+Runs = Annotated[Path, typer.Option("--output", "-o", help="The folder for the runs and the tables.")]
 
 
 def train(
@@ -29,9 +32,7 @@ def train(
     start: Annotated[
         str | None, typer.Option("--from", metavar="MODEL", help='Start from a model file, or from "shipped".')
     ] = None,
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting; repeat it.")
-    ] = None,
+    settings: Settings = None,
     body_model: BodyModel = None,
     osim: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For the -opensim recipes: the model to fit other motion to.")
@@ -42,8 +43,7 @@ def train(
     radar_tilt: RadarTilt = None,
 ) -> None:
     """Train a model, on a CPU or a GPU."""
-    if missing := [name for name in ("torch", "accelerate", "onnx", "tensorboard") if not find_spec(name)]:
-        raise NocamError(f'Training needs {", ".join(missing)}. In nocam\'s folder, run: pip install ".[train]"')
+    need("train")
     from nocam.learn import trainer
     from nocam.learn.corpus_files import CorpusFiles
     from nocam.learn.diffusionposer.recipe import OnOpenSim
@@ -53,18 +53,18 @@ def train(
     from nocam.learn.recipes import recipe_named
     from nocam.pipeline.options import mounting
 
-    changes = {name.strip(): value for name, _, value in (setting.partition("=") for setting in settings or [])}
-    chosen, start_from = recipe_named(recipe, changes, start)
+    chosen, start_from = recipe_named(recipe, changes(settings), start)
     budget = None if steps is None and minutes is None else trainer.Budget(steps, minutes)
     paths = [*data, *(more_data or [])]
-    if body_model and isinstance(chosen, RadarRecipe | MmDiffRecipe):
-        raise NocamError(
-            f"{recipe} learns from radar data, which have no use for a body model. Leave out --body-model."
-        )
-    if osim and not isinstance(chosen, OnOpenSim):
-        raise NocamError(f"{recipe} is not on OpenSim's skeleton. Leave out --osim, or train diffusionposer-opensim.")
-    if body_model and isinstance(chosen, OnOpenSim):
-        raise NocamError(f"{recipe} takes its body from an OpenSim model. Leave out --body-model.")
+    for option, value, applies in (
+        ("--body-model", body_model, not isinstance(chosen, RadarRecipe | MmDiffRecipe | OnOpenSim)),
+        ("--osim", osim, isinstance(chosen, OnOpenSim)),
+        ("--rate", rate, not isinstance(chosen, MmDiffRecipe)),
+        ("--radar-height", radar_height, isinstance(chosen, RadarRecipe)),
+        ("--radar-tilt", radar_tilt, isinstance(chosen, RadarRecipe)),
+    ):
+        if value is not None and not applies:
+            raise NocamError(f"The recipe {recipe} has no use for this option. Leave out {option}.")
     if isinstance(chosen, RadarRecipe):
         placed = mounting(radar_height, radar_tilt)
         model = train_on_own_data(chosen, paths, output, budget, seed, start_from, rate, placed, say)
@@ -75,3 +75,14 @@ def train(
         inputs = [*paths, *filter(None, [body_model, osim])]
         model = trainer.train(chosen, inputs, output, budget, seed, start_from, prepared)
     say(f"Wrote {model}. Curves: tensorboard --logdir {output}")
+
+
+def need(*extras: str) -> None:
+    if missing := [name for extra in extras for name in _EXTRAS[extra] if not find_spec(name)]:
+        raise NocamError(
+            f'This needs {", ".join(missing)}. In nocam\'s folder, run: pip install ".[{",".join(extras)}]"'
+        )
+
+
+def changes(settings: list[str] | None) -> dict[str, str]:
+    return {name.strip(): value for name, _, value in (setting.partition("=") for setting in settings or [])}
