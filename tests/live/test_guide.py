@@ -25,7 +25,8 @@ class Wearer:
             for event in self.guide.review(now, delay, posing):
                 if isinstance(event, Placement):
                     self.sites[event.site] = event.sensor
-                self.calibrations += [event.time] * isinstance(event, Calibration)
+                elif isinstance(event, Calibration):
+                    self.calibrations.append(event.time)
             self.prompts += [self.guide.prompt] * (self.prompts[-1:] != [self.guide.prompt])
 
 

@@ -24,8 +24,10 @@ class Shakes:
         felt = data.acceleration or with_gravity(data.wxyz)
         then, usual, level = self._states.get(sample.sensor, (data.time, felt, 0.0))
         elapsed = min(max(data.time - then, 0), 0.05)
-        level += (min(math.dist(felt, usual), _MOST) - level) * elapsed / _LEVEL_SECONDS
-        usual = [old + (new - old) * elapsed / _USUAL_SECONDS for old, new in zip(usual, felt, strict=True)]
+        stray = math.dist(felt, usual)
+        level += (min(stray, _MOST) - level) * elapsed / _LEVEL_SECONDS
+        share = elapsed / _USUAL_SECONDS * _MOST / max(stray, _MOST)
+        usual = [old + (new - old) * share for old, new in zip(usual, felt, strict=True)]
         self._states[sample.sensor] = data.time, usual, level
 
     def shaken(self, alive: set[str]) -> str | None:
