@@ -98,13 +98,12 @@ class PoseEstimator:
 
         scalars = old.scalars + (new.scalars - old.scalars) * weight[:, 0]
         contacts = np.where(np.isnan(frames.insoles), scalars[:, 4:8], frames.insoles)
-        relative = self.skeleton.positions(world)
-        root = self._root.advance(ticked.elapsed, relative, scalars[:, :3], scalars[:, 3], contacts)
+        world, positions = self._root.advance(ticked.elapsed, world, scalars[:, :3], scalars[:, 3], contacts)
         rotations = rot.continuous(np.concatenate([self._last_rotations, self.skeleton.to_local(world)]))[1:]
         self._last_rotations = rotations[-1:].copy()
         uncertainty = scalars[:, 8:] if scalars.shape[1] > 8 else None
         return Motion(
-            self.skeleton, frames.time, rotations, relative + root[:, None], contacts, uncertainty,
+            self.skeleton, frames.time, rotations, positions, contacts, uncertainty,
             sensors=frames.measured,
         )  # fmt: skip
 

@@ -1,4 +1,8 @@
-"""Where the pelvis is: the model's velocity, corrected by the feet and the floor."""
+"""Where the body is: the model's velocity, corrected by the feet and the floor.
+
+DiffusionPoser takes the slip of the planted feet out of each step of the pelvis, which shakes the whole body with the
+feet's noise. Here the pelvis takes only its slow part. Each leg takes up the rest, by leaning a little at the hip.
+"""
 
 from __future__ import annotations
 
@@ -6,56 +10,107 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nocam.body.skeleton import FOOT_POINTS, Skeleton
+from nocam.body import rotations as rot
+from nocam.body.skeleton import FOOT_POINTS, Skeleton, joints
 
 if TYPE_CHECKING:
-    from jaxtyping import Float
+    from jaxtyping import Complex, Float
 
 # Chosen on the validation subjects.
 TRUST = (0.5, 0.95)
 """The contact probabilities between which a foot point goes from free to held."""
-SETTLE = 0.1
-"""Seconds in which the height follows the gap under the body, in place of the vertical velocity."""
+ROLL = 0.1
+"""The share of the pelvis's speed at which a planted foot rolls on."""
+SMOOTH, RELAX, SETTLE = 0.08, 0.45, 0.05
+"""Seconds in which the pelvis follows the slip, a leg gives up its lean, and the height follows the gap below."""
+
+_HIPS, _ANKLES = joints("hip"), joints("ankle")
+_LEGS = np.reshape(joints("hip", "knee", "ankle", "foot"), (4, 2))
+_MOST_LEAN = 0.05  # metres at the foot
+# The last centimetre of travel is slowly taken back: sway is kept, and someone who stands doesn't creep away.
+_PLAY, _PLAY_SECONDS = 0.01, 1.5
 
 
 class RootPath:
-    """Carries the pelvis's position from frame to frame. It starts above the origin."""
+    """Carries the pelvis's position from frame to frame. It starts above the origin. Places on the floor are X + iZ."""
 
     def __init__(self, skeleton: Skeleton) -> None:
-        self._skeleton = skeleton
-        self._position = np.zeros(3)
-        self._feet: np.ndarray | None = None
+        self._skeleton, self._place = skeleton, 0j
+        self.lift()
 
     def lift(self) -> None:
         """The next pose doesn't follow on from the last, so its feet say nothing of travel."""
-        self._feet = None
+        self._feet: np.ndarray | None = None
+        self._height: float | None = None
+        self._carried = 0j, 0j, 0j, 0j
 
     def advance(
         self,
         elapsed: Float[np.ndarray, " frame"],
-        relative: Float[np.ndarray, "frame 24 3"],
+        world: Float[np.ndarray, "frame 24 4"],
         velocity: Float[np.ndarray, "frame 3"],
         clearance: Float[np.ndarray, " frame"],
         contacts: Float[np.ndarray, "frame 4"],
-    ) -> Float[np.ndarray, "frame 3"]:
-        """The next positions, from the joints relative to the pelvis and the model's estimates."""
-        feet = relative.take(FOOT_POINTS, 1)
-        floor = -self._skeleton.lowest(relative)
-        wanted = floor + np.maximum(clearance, 0)
+    ) -> tuple[Float[np.ndarray, "frame 24 4"], Float[np.ndarray, "frame 24 3"]]:
+        """The joints' orientations, with the legs leaning, and their positions."""
+        relative = self._skeleton.positions(world)
         steps = velocity * elapsed[:, None]
         if self._feet is None:
-            self._feet, self._position[1], steps[0] = feet[:1], wanted[0], 0
+            steps[0] = 0
+        root, reaches = np.empty((len(steps), 3), np.float32), np.zeros((len(steps), 2, 3), np.float32)
+        places = self._travel(elapsed, _on_floor(relative.take(FOOT_POINTS, 1)), _on_floor(steps), contacts)
+        root[:, ::2], reaches[..., ::2] = places[:, 0], places[:, 1:]
 
-        # DiffusionPoser's correction: take from each step the mean displacement of the foot points in contact.
-        slips = feet - np.concatenate([self._feet, feet[:-1]]) + steps[:, None]
-        held = np.minimum(np.maximum(contacts - TRUST[0], 0) / (TRUST[1] - TRUST[0]), 1)[:, None]
-        path = self._position + (steps - (held @ slips)[:, 0] / np.maximum(held.sum(-1), 1)).cumsum(0)
+        # Half the cross product of leg and reach, over the leg's length squared, is the vector part of the turn.
+        legs = relative.take(_ANKLES, 1) - relative.take(_HIPS, 1)
+        lean = rot.multiply(rot.pure(legs), rot.pure(reaches / (2 * rot.dot(legs, legs) + 0.05)))
+        lean[..., 0] = 1
+        world = world.copy()
+        world[:, _LEGS] = rot.multiply(rot.normalise(lean)[:, None], world[:, _LEGS])
+        relative = self._skeleton.positions(world)
 
-        height, heights = self._position[1], []
-        pull = -np.expm1(elapsed / -SETTLE)
+        floor = -self._skeleton.lowest(relative)
+        wanted, pull = floor + np.maximum(clearance, 0), -np.expm1(elapsed / -SETTLE)
+        height, heights = float(wanted[0]) if self._height is None else self._height, []
         for rise, share, target, lowest in zip(*(a.tolist() for a in (steps[:, 1], pull, wanted, floor)), strict=True):
             height = max((height + rise) * (1 - share) + target * share, lowest)
             heights.append(height)
-        path[:, 1] = heights
-        self._position, self._feet = path[-1], feet[-1:]
-        return path.astype(np.float32)
+        root[:, 1], self._height = heights, height
+        return world, relative + root[:, None]
+
+    def _travel(
+        self,
+        elapsed: Float[np.ndarray, " frame"],
+        feet: Complex[np.ndarray, "frame 4"],
+        steps: Complex[np.ndarray, " frame"],
+        contacts: Float[np.ndarray, "frame 4"],
+    ) -> Float[np.ndarray, "frame 3 2"]:
+        """The pelvis's place, and how far the left and the right foot are moved by leaning."""
+        before = np.concatenate([feet[:1] if self._feet is None else self._feet, feet[:-1]])
+        held = np.minimum(np.maximum(contacts - TRUST[0], 0) / (TRUST[1] - TRUST[0]), 1)
+        slips = (held * (feet - before + steps[:, None])).reshape(-1, 2, 2).sum(-1)
+        weights = held.reshape(-1, 2, 2).sum(-1)
+        place, (speed, play, left, right), rows = self._place, self._carried, []
+        for seconds, step, (slip_left, slip_right), (on_left, on_right) in zip(
+            *(a.tolist() for a in (elapsed, steps, slips, weights)), strict=True
+        ):
+            both = on_left + on_right
+            slip = (slip_left + slip_right - ROLL * both * step) / max(both, 1)
+            speed += (slip - speed * seconds) / (SMOOTH + seconds)
+            correction, kept = speed * seconds, RELAX / (RELAX + seconds)
+            move = step - correction - play * seconds / (_PLAY_SECONDS + seconds)
+            place, play = place + move, _within(play + move, _PLAY)
+            left = kept * (left - (slip_left - on_left * correction) / max(on_left, 1))
+            right = kept * (right - (slip_right - on_right * correction) / max(on_right, 1))
+            left, right = _within(left, _MOST_LEAN), _within(right, _MOST_LEAN)
+            rows.append((place, left, right))
+        self._place, self._carried, self._feet = place, (speed, play, left, right), feet[-1:]
+        return np.array(rows).view(float).reshape(-1, 3, 2)
+
+
+def _within(place: complex, radius: float) -> complex:
+    return place / max(abs(place) / radius, 1)
+
+
+def _on_floor(vectors: Float[np.ndarray, "*batch 3"]) -> Complex[np.ndarray, "*batch"]:
+    return np.ascontiguousarray(vectors[..., ::2], float).view(complex)[..., 0]

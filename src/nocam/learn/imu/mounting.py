@@ -16,7 +16,7 @@ from nocam.body import rotations as rot
 from nocam.body.skeleton import FOLLOWS
 from nocam.imu.evidence import DOUBTS, ERROR_UNITS, HANGING, HEADING_SHARES, with_errors
 from nocam.imu.faults import TYPICAL, lose
-from nocam.imu.recording import TICK, ImuFrames
+from nocam.imu.recording import ImuFrames
 from nocam.imu.simulate import sense
 from nocam.imu.sites import MIRRORED, SITE_GROUPS, SITE_JOINTS, SITES
 from nocam.learn.corpus import FPS, VALIDATION_SUBJECTS, Corpus, corpus_credits, split_corpus
