@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nocam.body import rotations as rot
 from nocam.errors import NocamError
 from nocam.imu.calibration import FIRST_WINDOWS, LOOSENESS, WALKING_LOOSENESS, WINDOW, Calibrator, since
 from nocam.imu.gravity import check_gravity
 from nocam.imu.quality import Quality
 from nocam.imu.recording import TICK, ImuFrames
 from nocam.imu.sites import SITES
-from nocam.imu.stance import POSES, Stance, find_stance, mean_stance, walks
+from nocam.imu.stance import POSES, Stance, find_stance, mean_stance, pose_segments, walks
 from nocam.imu.straps import SmoothedStraps
 from nocam.imu.ticks import Ticker
 
 if TYPE_CHECKING:
     from jaxtyping import Float
 
-_BLOCK = 2048
+_BLOCK, _TILTED = 2048, np.radians(6)
 _TRIAL_TICKS, _LINING_UP_TICKS = round(120 / TICK), round(20 / TICK)
 
 
@@ -83,7 +84,7 @@ def calibrate(
     calibrator = Calibrator(stance, trial.pose, trial.segments, WALKING_LOOSENESS if trial.walking else LOOSENESS)
     ticks = _ticks(frames, stance)
     for part in filter(None, (trial.ticks, ticks)):
-        for block in _blocks(part, 512):
+        for block in _blocks(part if trial.segments is None else _levelled(part, trial.segments, trial.pose), 512):
             if calibrator.facing.wants(stance.heard):
                 calibrator.facing.read(block)
         calibrator.facing.pause()
@@ -109,6 +110,13 @@ def _read(calibrator: Calibrator, trial: CalibrationTrial, ticks: ImuFrames) -> 
             calibrator.read(window)
         calibrator.begin_trial(ticks.cut(slice(_LINING_UP_TICKS)), may_persist=True)
     return [calibrator.read(window) for window in _windows(ticks)]
+
+
+def _levelled(ticks: ImuFrames, segments: Float[np.ndarray, "site 4"], pose: str) -> ImuFrames:
+    """`Facing` takes a lasting tilt for a lean. A segment that stood tilted has its turns counted from their mean."""
+    tilted = rot.rotate(rot.multiply(segments, rot.inverse(pose_segments(pose))), rot.Y)[:, 1:2] < np.cos(_TILTED)
+    up = np.nansum(rot.rotate(rot.inverse(ticks.wxyz), rot.Y), 0) * tilted + rot.Y
+    return replace(ticks, wxyz=rot.multiply(ticks.wxyz, rot.shortest_arc(rot.Y, up)))
 
 
 def _blocks(frames: ImuFrames, size: int = _BLOCK) -> Iterator[ImuFrames]:
