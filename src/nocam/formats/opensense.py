@@ -45,8 +45,7 @@ def read_orientations(path: PathLike, rate: float | None = None) -> ImuRecording
     for label, site in zip(labels, sites, strict=True):
         wxyz = quaternions(table, [f"{label}_{part}" for part in "wxyz"])
         streams.append(stream(site if site and sites.count(site) == 1 else label, str(path), time, wxyz, *[None] * 3))
-    note = f"{path}: orientations alone, taken to be in a Z-up world. The sensors' own files add acceleration."
-    return ImuRecording(tuple(filter(None, streams)), time, notes=(*notes, note))
+    return ImuRecording(tuple(filter(None, streams)), time, notes=notes)
 
 
 def _cells(line: str) -> list[str]:

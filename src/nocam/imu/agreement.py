@@ -13,7 +13,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.imu.conventions import ACCELERATION_UNITS, AXES, ORDERS, UP, Z_UP_FROM, Conventions, axes_matrix
+from nocam.imu.conventions import (
+    ACCELERATION_UNITS,
+    AXES,
+    OPPOSITE_AXES,
+    ORDERS,
+    SAME_AXES,
+    UP,
+    Z_UP_FROM,
+    Conventions,
+    axes_matrix,
+)
 from nocam.imu.excerpts import bell, clearly_worse, excerpts, rms
 from nocam.imu.recording import GRAVITY, ImuStream
 
@@ -24,7 +34,9 @@ SECONDS = 2.0
 MOST_MISFIT = 3.4
 """m/s²: a tilt of 20°."""
 MOST_SCALE_ERROR = 0.15
-UNITS = ("m/s^2", "g", "mg", "cm/s^2", "ft/s^2")
+_STILL_MISFIT, _SEVERAL = 0.5, 3
+UNITS = ("m/s^2", "g", "mg")
+_USUAL_AXES = SAME_AXES, OPPOSITE_AXES
 _QUATERNIONS = [Conventions(order, inverse) for order in ORDERS for inverse in (False, True)]
 _IN_SENSOR_AXES = [
     *_QUATERNIONS,
@@ -32,9 +44,12 @@ _IN_SENSOR_AXES = [
     *(Conventions(acceleration_axes=axes) for axes in AXES[1:]),
 ]
 _IN_WORLD_AXES = [Conventions(world=world, acceleration="world") for world in ("z-up", "y-up")]
-CANDIDATES = [replace(one, acceleration_unit=unit) for unit in UNITS[:3] for one in _IN_SENSOR_AXES + _IN_WORLD_AXES]
+CANDIDATES = [replace(one, acceleration_unit=unit) for unit in UNITS for one in _IN_SENSOR_AXES + _IN_WORLD_AXES]
 """The first is ours."""
-_FACTORS = np.array([ACCELERATION_UNITS[unit] for unit in UNITS[:3]], np.float32)
+_LIKELY = np.array([one.acceleration_unit == UNITS[0] or one.acceleration_axes in _USUAL_AXES for one in CANDIDATES])
+"""Among so many axes, in a unit ten times as large, some would fit the movement of any short recording."""
+_ONLY_THE_UNIT = np.array([one.changes().keys() <= {"acceleration_unit"} for one in CANDIDATES])
+_FACTORS = np.array([ACCELERATION_UNITS[unit] for unit in UNITS], np.float32)
 _AXES = np.array([axes_matrix(one.acceleration_axes) for one in _IN_SENSOR_AXES])
 _WORLDS = rot.to_matrix(np.array([Z_UP_FROM[one.world] for one in _IN_SENSOR_AXES + _IN_WORLD_AXES]))
 _WHICH = [_QUATERNIONS.index(Conventions(one.quaternion, one.inverse)) for one in _IN_SENSOR_AXES]
@@ -46,6 +61,8 @@ class Agreement:
     """The mean acceleration in the world, as each candidate has it."""
     misfits: Float[np.ndarray, "candidate excerpt"]
     """How far that is from gravity."""
+    unrest: float
+    """How much the acceleration's size varies, as a share of it."""
 
     @property
     def overall(self) -> Float[np.ndarray, " candidate"]:
@@ -56,7 +73,12 @@ class Agreement:
         """The candidates that fit, and that no other fits clearly better."""
         scale = np.median(np.linalg.norm(self.means, axis=-1), 1) / GRAVITY
         fitting = (np.median(self.misfits, 1) < MOST_MISFIT) & (np.abs(scale - 1) < MOST_SCALE_ERROR)
-        return fitting & ~np.asarray(clearly_worse(self.overall, self.overall.min()))
+        return _LIKELY & fitting & ~np.asarray(clearly_worse(self.overall, self.overall[_LIKELY].min()))
+
+    @property
+    def close(self) -> np.ndarray:
+        """The candidates that fit about as well as the right one should, for a sensor that moves this much."""
+        return np.median(self.misfits, 1) < min(_STILL_MISFIT + self.unrest * GRAVITY / 2, MOST_MISFIT / 2)
 
     def without_gravity(self, world_axes: bool) -> float:
         """The misfit if the acceleration has no gravity in it."""
@@ -81,12 +103,14 @@ def agreement(stream: ImuStream) -> Agreement | None:
     unturned = np.repeat(weighted.sum(1)[None], len(_IN_WORLD_AXES), 0)
     means = np.concatenate([turned, unturned]) @ _WORLDS.swapaxes(1, 2)
     means = (_FACTORS[:, None, None, None] * means).reshape(len(CANDIDATES), -1, 3)
-    return Agreement(means, np.linalg.norm(means - UP, axis=-1))
+    return Agreement(means, np.linalg.norm(means - UP, axis=-1), float(size.std() / (size.mean() + 1e-30)))
 
 
 def explanations(agreements: Mapping[str, Agreement]) -> list[Conventions]:
     """The candidates that fit all these sensors, best first. With exactly one, it is certain."""
     overall = rms(np.array([one.overall for one in agreements.values()]), 0)
     possible = np.all([one.possible for one in agreements.values()], axis=0)
+    if len(agreements) < _SEVERAL:  # among so many candidates, one would fit a sensor or two loosely by chance
+        possible &= np.all([one.close for one in agreements.values()], axis=0) | _ONLY_THE_UNIT
     close = overall < 1.5 * overall[possible].min(initial=np.inf) + 0.1
     return [CANDIDATES[index] for index in overall.argsort(kind="stable") if possible[index] and close[index]]

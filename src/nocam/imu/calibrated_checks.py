@@ -12,13 +12,18 @@ from nocam.imu.conventions import Conventions
 from nocam.imu.excerpts import excerpts, rms
 from nocam.imu.recording import GRAVITY, ImuStream
 
+AS_CALIBRATED = (
+    "The quaternion must be w x y z and take the segment's axes to a Y-up world, not the inverse; acceleration must "
+    "be in m/s² and that world's axes, without gravity."
+)
 _UPRIGHT = ("pelvis", "torso", "head", "left_shank", "right_shank", "left_foot", "right_foot")
 _ALONG = {"upper_arm": rot.X, "wrist": rot.X, "thigh": -rot.Y, "shank": -rot.Y}
 """A left limb's direction at identity."""
 _SPAN = 0.1
-_LEAST_SWING, _LEAST_MATCH, _BETTER = 4.0, 0.6, 0.35
-_SHORTEST_LEVER = 0.07
-_READINGS = (Conventions(), Conventions(inverse=True), Conventions("xyzw"), Conventions(acceleration="free-sensor"))
+_LEAST_SWING, _LEAST_MATCH, _BETTER = 2.0, 0.45, 0.25
+_SHORTEST_LEVER = 0.09
+"""Metres. In simulation, movements of every kind give 0.17 to 0.66."""
+_READINGS = (Conventions(), Conventions(inverse=True), Conventions(acceleration="free-sensor"))
 
 
 def check_calibrated(streams: Mapping[str, ImuStream]) -> list[Check]:
@@ -69,24 +74,19 @@ def _swings(streams: Mapping[str, ImuStream]) -> list[Check]:
     found = [swing for site, stream in streams.items() if (swing := _swing(site, stream)) is not None]
     if not found:
         return [not_applicable("acceleration", "It has no gravity in it, and no limb swings enough to check more.")]
-    match, lever = np.median(found, axis=0).T
+    match, lever = np.mean(found, axis=0).T
     if match.max() > max(match[0] + _BETTER, _LEAST_MATCH):
         best = _READINGS[match.argmax()]
         evidence = f"The limbs' acceleration follows their swing far better if {best}."
-        return [warning("acceleration" if best.acceleration != "sensor" else "orientation", evidence, _AS_DOCUMENTED)]
-    if match[0] > _LEAST_MATCH and lever[0] < _SHORTEST_LEVER:
+        return [warning("acceleration" if best.acceleration != "sensor" else "orientation", evidence, AS_CALIBRATED)]
+    if lever[0] < _SHORTEST_LEVER:
         evidence = "The limbs accelerate far less than their swing implies, as if the acceleration were in g."
         return [
             warning("acceleration", evidence, 'If so, put acceleration_unit = "g" under [conventions] in a rig file.')
         ]
     return [
-        passed("acceleration", f"It has no gravity in it; its correlation with the limbs' swing is {match[0]:.2f}.")
+        passed("acceleration", f"It has no gravity in it, and is as large as the swing of a lever of {lever[0]:.2f} m.")
     ]
-
-
-_AS_DOCUMENTED = (
-    "Calibrated data take each segment's axes to a Y-up world, as w x y z, with acceleration in that world."
-)
 
 
 def _swing(site: str, stream: ImuStream) -> np.ndarray | None:
@@ -111,5 +111,7 @@ def _swing(site: str, stream: ImuStream) -> np.ndarray | None:
             felt = np.lib.stride_tricks.sliding_window_view(felt, step + 1, axis=1).mean(-1)
         if not found and rms(swing) * np.sqrt(3) < _LEAST_SWING:
             return None
-        found.append(np.mean(swing * felt) / (np.array([rms(felt), rms(swing)]) * rms(swing) + 1e-30))
+        found.append(
+            np.array([np.mean(swing * felt) / (rms(felt) * rms(swing) + 1e-30), rms(felt) / (rms(swing) + 1e-30)])
+        )
     return np.array(found)

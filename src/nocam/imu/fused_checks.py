@@ -57,7 +57,7 @@ def check_fused(streams: Mapping[str, ImuStream]) -> tuple[dict[str, ImuStream],
     ]
     if unexplained:
         checks.append(
-            _named({name: agreements[name] for name in unexplained}, next(iter(unexplained.values())), streams)
+            _named({name: agreements[name] for name in unexplained}, min(unexplained.values(), key=len), streams)
         )
     elif agreements:
         checks += _residue({name: agreement(fixed[name]) if name in fixes else one for name, one in agreements.items()})
@@ -74,6 +74,8 @@ def _fixes(agreements: Mapping[str, Agreement]) -> tuple[dict[str, Conventions],
     for group in (agreements, suspects):
         if found := explanations(group):
             return (dict.fromkeys(group, found[0]), {}) if len(found) == 1 else ({}, dict.fromkeys(suspects, found))
+    if np.median([one.without_gravity(False) for one in suspects.values()]) < _NO_GRAVITY and len(suspects) > 2:
+        return {}, {name: [] for name in suspects}  # a few would pass for sensors in g
     each = {name: explanations({name: one}) for name, one in suspects.items()}
     certain = {name: found[0] for name, found in each.items() if len(found) == 1}
     return certain, {name: found for name, found in each.items() if name not in certain}
@@ -96,10 +98,11 @@ def _named(agreements: Mapping[str, Agreement], candidates: list[Conventions], e
     in_sensor, in_world = (
         float(rms(np.array([one.without_gravity(world) for one in agreements.values()]))) for world in (False, True)
     )
-    if max(in_sensor, in_world) < _NO_GRAVITY:
+    size = float(np.median(np.concatenate([np.linalg.norm(one.means[0], axis=-1) for one in agreements.values()])))
+    in_g = all(np.median(np.abs(np.linalg.norm(one.means[0], axis=-1) - 1)) < 0.2 for one in agreements.values())
+    if min(in_sensor, in_world) < _NO_GRAVITY and not in_g:
         guess = "sensor" if in_sensor < in_world / 1.2 else "world" if in_world < in_sensor / 1.2 else ""
         return no_gravity(who, guess)
-    size = float(np.median(np.concatenate([np.linalg.norm(one.means[0], axis=-1) for one in agreements.values()])))
     if not 1 / 2 < size / GRAVITY < 1 + MOST_SCALE_ERROR:
         return wrong_size(who, size)
     misfit = np.median(np.concatenate([one.misfits[0] for one in agreements.values()]))

@@ -10,8 +10,10 @@ from nocam.body.motion import Motion
 from nocam.body.skeleton import DEFAULT_HEIGHT, Skeleton
 from nocam.checks import Check, enforce, passed, warning
 from nocam.imu.align import align
+from nocam.imu.calibrated_checks import AS_CALIBRATED
 from nocam.imu.estimator import PoseEstimator
 from nocam.imu.file_calibration import CalibrationTrial, calibrate
+from nocam.imu.fused_checks import listed
 from nocam.imu.models import DenoisingSteps, load_imu_model
 from nocam.imu.quality import Quality
 from nocam.imu.recording import ImuFrames, ImuRecording
@@ -51,6 +53,13 @@ def prepare(
     if unmapped:
         notes.append(f"Not used, as they have no site: {', '.join(unmapped)}.")
     notes += enforce(checks, source)
+    if calibrated and not recording.calibrated:
+        notes.append(f"Taken as calibrated. {AS_CALIBRATED}")
+    elif not calibrated and (alone := [site for site, stream in streams.items() if stream.acceleration is None]):
+        notes.append(
+            f"No acceleration from {listed(alone, streams)}, so the quaternion is taken on trust: w x y z, not "
+            "inverted, from sensor axes to a Z-up world."
+        )
     return Prepared(align(recording, streams, source), source, sensors, notes)
 
 

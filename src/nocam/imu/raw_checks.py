@@ -22,6 +22,7 @@ _IN_AXES = np.array([axes_matrix(axes) for axes in AXES])
 _BRISK_SPIN = 25.0
 """rad/s: more than a limb keeps up."""
 _MOST_FIELD_CHANGE = 0.2
+_EXCERPTS_TO_JUDGE_ALONE = 6
 
 
 def check_raw(streams: Mapping[str, ImuStream]) -> tuple[dict[str, ImuStream], list[Check]]:
@@ -31,13 +32,13 @@ def check_raw(streams: Mapping[str, ImuStream]) -> tuple[dict[str, ImuStream], l
     if not raw:
         return fixed, []
     means = {name: one.gravity(_IN_UNITS) for name, one in raw.items()}
-    sizes = {name: np.median(np.linalg.norm(found, axis=-1), (1, 2)).max() for name, found in means.items()}
-    units = {name: _unit(size, means[name]) for name, size in sizes.items()}
+    sizes = {name: np.linalg.norm(found, axis=-1) for name, found in means.items()}
+    units = {name: _unit(size) for name, size in sizes.items()}
     if unknown := [name for name, unit in units.items() if unit is None]:
-        who, size = listed(unknown, streams), float(np.median([sizes[name] for name in unknown]))
+        who, size = listed(unknown, streams), float(np.median([np.median(sizes[name]) for name in unknown]))
         return fixed, [no_gravity(who) if size < 0.3 * GRAVITY else wrong_size(who, size)]
     misfits = {name: misfit(means[name] * ACCELERATION_UNITS[unit]) for name, unit in units.items() if unit}
-    in_degrees = _in_degrees(streams, misfits)
+    in_degrees = _in_degrees(streams, raw, misfits)
 
     checks = []
     for unit in UNITS[1:]:
@@ -65,16 +66,20 @@ def check_raw(streams: Mapping[str, ImuStream]) -> tuple[dict[str, ImuStream], l
     return fixed, checks
 
 
-def _unit(size: float, means: np.ndarray) -> str | None:
-    """Movement without gravity can average 1 too, but never steadily."""
-    unit = min(UNITS[:3], key=lambda unit: abs(size * ACCELERATION_UNITS[unit] - GRAVITY))
-    errors = np.abs(np.linalg.norm(means, axis=-1) * ACCELERATION_UNITS[unit] / GRAVITY - 1)
-    if unit == UNITS[0]:
-        return unit if 1 / 2 < size / GRAVITY < 1 + MOST_SCALE_ERROR else None
-    return unit if np.quantile(errors, 0.5, axis=(1, 2)).min() < MOST_SCALE_ERROR / 2 else None
+def _unit(sizes: np.ndarray) -> str | None:
+    """By the sizes of gravity for each unit of the gyroscope. Mere movement can average 1 too, but not steadily."""
+    typical = np.median(sizes, (1, 2)) / GRAVITY
+    if ((typical > 1 / 2) & (typical < 2)).any():  # widely, as the gyroscope may be wrong too
+        return UNITS[0]
+    errors = {
+        unit: np.median(np.abs(sizes * ACCELERATION_UNITS[unit] / GRAVITY - 1), (1, 2)).min() for unit in UNITS[1:]
+    }
+    return next((unit for unit, error in errors.items() if error < MOST_SCALE_ERROR), None)
 
 
-def _in_degrees(streams: Mapping[str, ImuStream], misfits: Mapping[str, np.ndarray]) -> list[str]:
+def _in_degrees(
+    streams: Mapping[str, ImuStream], raw: Mapping[str, Strapdown], misfits: Mapping[str, np.ndarray]
+) -> list[str]:
     """A sensor that hardly turns cannot show its unit, and goes with the others."""
 
     def too_fast(spin: np.ndarray | None) -> bool:
@@ -82,7 +87,15 @@ def _in_degrees(streams: Mapping[str, ImuStream], misfits: Mapping[str, np.ndarr
         speed = np.nan_to_num(np.abs(spin)).max(1)
         return bool(np.mean(speed > MOST_SPIN) > 0.001 or np.mean(speed > _BRISK_SPIN) > 0.05)
 
-    certain = [name for name, found in misfits.items() if too_fast(streams[name].gyroscope) or clearly_worse(*found)]
+    def only_in_degrees(name: str) -> bool:
+        """Wrong axes, too, make a gyroscope worse than none."""
+        as_given, scaled = misfits[name]
+        if not clearly_worse(as_given, scaled) or rms(raw[name].spin) < _BRISK_SPIN / 10:
+            return False
+        gravity = raw[name].gravity(_IN_AXES)
+        return bool(scaled < misfit(gravity * (GRAVITY / np.median(np.linalg.norm(gravity, axis=-1).max(0)))).min())
+
+    certain = [name for name in misfits if too_fast(streams[name].gyroscope) or only_in_degrees(name)]
     return [
         name for name, found in misfits.items() if name in certain or (certain and found[1] < 1.5 * found[0] + 0.05)
     ]
@@ -97,8 +110,8 @@ def _gyroscopes(raw: Mapping[str, Strapdown], everyone: Mapping[str, object]) ->
             "It seems to be in rad/s and labelled deg/s, or to be converted twice. Correct its unit.",
         )
     misfits = {name: misfit(one.gravity(_IN_AXES)) for name, one in raw.items()}
-    groups = [list(raw), *([name] for name in raw)]
-    for names in groups:
+    alone = [[name] for name, one in raw.items() if len(one.spin) >= _EXCERPTS_TO_JUDGE_ALONE]
+    for names in (list(raw), *alone):
         pooled = rms(np.array([misfits[name] for name in names]), 0)
         if clearly_worse(pooled[0], pooled.min()):
             fix = Conventions(gyroscope_axes=AXES[pooled.argmin()])
