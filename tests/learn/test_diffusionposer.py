@@ -13,7 +13,9 @@ from nocam.body.contacts import clearance, foot_contacts
 from nocam.body.skeleton import MOVING, joints
 from nocam.body.synthetic import exercise
 from nocam.formats.imu_table import write_imu_table
+from nocam.imu.estimator import PoseEstimator
 from nocam.imu.faults import lose
+from nocam.imu.models import load_imu_model
 from nocam.imu.recording import ImuFrames
 from nocam.imu.simulate import simulate_imu
 from nocam.imu.sites import SITES
@@ -24,6 +26,7 @@ from nocam.learn.diffusionposer.data import body_examples, corpus_frames, masks
 from nocam.learn.diffusionposer.losses import WindowLosses
 from nocam.learn.export import load_weights
 from nocam.learn.recipes import recipe_named
+from nocam.learn.restored import restored
 
 NAMES = "diffusionposer", "diffusionposer-small", "conditional-transformer"
 TRAINED = "diffusionposer", "conditional-transformer"
@@ -173,13 +176,11 @@ def test_a_trained_recipe_tracks_and_is_evaluated(cli, files, trained, name, tmp
 
 
 @pytest.mark.parametrize("name", TRAINED)
-def test_the_file_computes_what_its_weights_do_in_pytorch(trained, name, rng):
-    recipe, model = recipe_named(name, {}, str(trained(name)))
-    network = recipe.network().eval()
-    load_weights(network, model)
-    inputs = {key: x.numpy() + rng.random(x.shape, np.float32) for key, x in network.graph().inputs.items()}
-    with torch.no_grad():
-        assert_allclose(model.run(**inputs)["clean"], network.infer(*map(torch.tensor, inputs.values()))[0], atol=2e-3)
+def test_the_file_tracks_as_its_weights_do_in_pytorch(trained, name):
+    model, truth = recipe_named(name, {}, str(trained(name)))[1], ARM_RAISES.cut(slice(200, 215))
+    steps, sensors = 3 if name == "diffusionposer" else None, simulate_imu(truth, SPARSE)
+    trackers = (PoseEstimator(truth.skeleton, load_imu_model(each, steps)) for each in (model, restored(model)))
+    assert_allclose(*(tracker.track(sensors).positions for tracker in trackers), atol=2e-3)
 
 
 def test_stepping_equals_a_file_and_goes_on_through_a_loss_of_signal(trained):
@@ -221,6 +222,8 @@ def test_options_that_do_not_fit_the_model_are_refused(cli, trained, tmp_path):
     ):
         status, _, said = cli("sample", "-o", tmp_path / "new.npz", *arguments)
         assert status == 2 and words in said
+    with pytest.raises(nocam.NocamError, match="another skeleton"):
+        recipe_named("diffusionposer-opensim", {}, str(prior))
     for model in (None, conditional):
         with pytest.raises(nocam.NocamError, match="Leave out --denoising-steps"):
             nocam.ImuTracker(model=model, denoising_steps=5)

@@ -17,6 +17,7 @@ from nocam.learn.export import load_weights
 from nocam.learn.mmdiff.restored import Watcher, load_with_recipe
 from nocam.learn.recipes import RECIPES
 from nocam.radar.simulate import simulate_radar
+from nocam.runtime.model import Model
 
 MMFI, MMBODY = "mmdiff-mmfi", "mmdiff-mmbody"
 
@@ -112,7 +113,8 @@ def test_errors_are_those_of_the_definition(runs, roots, poses, monkeypatch):
     estimates[:, 13, 1] += 0.17
     estimates[3] = 0
     blocks = iter([estimates[:8], estimates[8:]])
-    monkeypatch.setattr(mmdiff, "fastest", lambda _: lambda **_: {"keypoints": next(blocks), "next_state": None})
+    monkeypatch.setattr(Model, "run", lambda *_, **__: {"keypoints": next(blocks), "next_state": None})
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     row = mmdiff.evaluate_mmdiff(runs[MMFI] / "mmdiff", roots[MMFI]).tables["Test part"]["S05"]
     assert (row[HEADLINE], row["Absolute mm"], row["Frames"]) == pytest.approx((10, 1000.84, 11), abs=0.01)
 

@@ -30,9 +30,10 @@ from nocam.formats.osim import read_osim
 from nocam.formats.predictions import read_predictions
 from nocam.imu.estimator import PoseEstimator
 from nocam.imu.faults import faults_named, lose
-from nocam.imu.models import DenoisingSteps, ImuModel, load_imu_model, on_opensim_skeleton
+from nocam.imu.models import DenoisingSteps, ImuModel, on_opensim_skeleton
 from nocam.imu.recording import ImuFrames
 from nocam.imu.sites import SITES, SIX_SITES, site_names
+from nocam.learn.trackers import load_fastest
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -62,7 +63,7 @@ def evaluate_imu(
     A clip's real sensors are used if it has any, unless `simulated`. With `joined_minutes`, the clips are joined in a
     random order into one recording of at least that length. With `osim`, our estimates are fitted to that model first.
     """
-    loaded, flaws = load_imu_model(model, denoising_steps, seed), faults_named(faults)
+    loaded, flaws = load_fastest(model, denoising_steps, seed), faults_named(faults)
     skeleton = None if osim is None else read_osim(osim)
     shared = skeleton is not None or on_opensim_skeleton(loaded)
     sets = dict(_sensor_set(sites, seed) for sites in site_sets)
@@ -142,7 +143,8 @@ class _Details:
 
     def add(self, label: str, clip: Clip, frames: ImuFrames, estimate: Motion) -> None:
         truth = clip.motion
-        self._outages[label][clip.name] = _outage(self._model, frames, estimate, truth)
+        if outage := _outage(self._model, frames, estimate, truth):
+            self._outages[label][clip.name] = outage
         if estimate.uncertainty is None:  # the published models have neither it nor an encoder
             return
         plain = track(self._model, clip, frames, diffusion=False)
@@ -176,7 +178,7 @@ def _outage(model: ImuModel, frames: ImuFrames, usual: Motion, truth: Motion) ->
     lost, after = (since >= start) & (since < end), since >= end + _RECOVERY
     names = "GA ° while lost", "GA ° 0.5 s after", "GA ° with no loss"
     if not after.any():
-        return dict.fromkeys(names, np.nan)
+        return {}
     span = slice(int(np.searchsorted(since, end + _RECOVERY + _SCORED_AFTER)))
     estimate = PoseEstimator(usual.skeleton, model).track(lose(frames, lost[:, None]).cut(span))
     errors, usual_errors = (metrics.global_angles(m, truth.cut(span)) for m in (estimate, usual.cut(span)))

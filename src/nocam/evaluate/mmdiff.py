@@ -18,7 +18,8 @@ from nocam.evaluate.report import Report, Table
 from nocam.formats.take import Split, Take
 from nocam.learn.mmdiff.data import arrays
 from nocam.learn.mmdiff.recipe import MmDiffRecipe
-from nocam.learn.mmdiff.restored import Run, fastest, load_with_recipe
+from nocam.learn.mmdiff.restored import Run, load_with_recipe
+from nocam.learn.restored import fastest
 from nocam.runtime.model import Model
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def read_test(recipe: MmDiffRecipe, root: PathLike) -> Split:
 
 def errors(model: Model, recipe: MmDiffRecipe, takes: Sequence[Take]) -> Table:
     """Means over the frames that have points: for each scene or person, for all, and the mean of the former."""
-    run, found = fastest(model), dict[str, list[np.ndarray]]()
+    run, found = fastest(model).run, dict[str, list[np.ndarray]]()
     measures = {HEADLINE: metrics.pelvis_aligned, PROCRUSTES: metrics.procrustes}
     if not recipe.given.centred:
         measures["Absolute mm"] = metrics.absolute

@@ -18,8 +18,9 @@ from nocam.evaluate.report import Report, Table
 from nocam.evaluate.trials import Trials, means, recorded_sensors, simulated_sensors, trial_errors, worsts
 from nocam.files import atomic_write
 from nocam.imu.faults import faults_named
-from nocam.imu.models import DenoisingSteps, load_imu_model, on_opensim_skeleton
+from nocam.imu.models import DenoisingSteps, on_opensim_skeleton
 from nocam.imu.sites import SITES, SIX_SITES
+from nocam.learn.trackers import load_fastest
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -66,7 +67,7 @@ def sweep_sensors(
     """
     if wrong := set(tables or ()) - _SETS.keys():
         raise unknown("table", min(wrong), _SETS)
-    loaded, flaws = load_imu_model(model, denoising_steps, seed), faults_named(faults)
+    loaded, flaws = load_fastest(model, denoising_steps, seed), faults_named(faults)
     trials, shared = Trials(paths, subjects, body_model, rate), on_opensim_skeleton(loaded)
     plan: dict[str, list[str]] = {}
     scores: dict[str, Table] = defaultdict(dict)

@@ -43,7 +43,7 @@ class Inpainter:
         """The frame before these ticks, then theirs; and the next state."""
         accelerations = np.concatenate([state["acceleration"], acceleration])
         sensed = self.layout.sensed(wxyz, smoothed(accelerations)[-len(wxyz) :], insoles)
-        window, frames = state["window"], []
+        window, frames = state["window"], list[np.ndarray]()
         for tick, frame in enumerate(sensed, int(state["ticks"])):
             start, held = self._shifted(window, frame) if tick else self._cold(frame)
             measured = ~np.isnan(frame)

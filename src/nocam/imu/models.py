@@ -11,7 +11,7 @@ from nocam.errors import NocamError
 from nocam.imu.denoiser import CONDITIONAL, PRIOR, Denoiser, DenoisingSteps
 from nocam.imu.inpainting import InpaintingModel
 from nocam.imu.window import LAI
-from nocam.runtime.model import load_model
+from nocam.runtime.model import Model, load_model
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -29,7 +29,7 @@ class ImuModel(Protocol):
     def run(self, **inputs: np.ndarray) -> dict[str, np.ndarray]: ...
 
 
-def load_imu_model(model: PathLike | None, denoising_steps: DenoisingSteps = None, seed: int = 0) -> ImuModel:
+def load_imu_model(model: Model | PathLike | None, denoising_steps: DenoisingSteps = None, seed: int = 0) -> ImuModel:
     """`seed` fixes the noise of a `diffusionposer` model; the others draw none."""
     loaded = load_model(model, "imu", PRIOR, CONDITIONAL)
     if loaded.description["kind"] != "imu":

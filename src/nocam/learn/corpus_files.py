@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,8 +17,9 @@ from nocam.formats.corpus import motion_files, read_clips, subjects_in
 from nocam.formats.osim import read_osim
 from nocam.imu.denoiser import CONDITIONAL, PRIOR
 from nocam.imu.estimator import PoseEstimator
-from nocam.imu.models import ImuModel, load_imu_model
+from nocam.imu.models import ImuModel
 from nocam.imu.recording import TICK
+from nocam.learn.trackers import load_fastest
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -50,7 +52,8 @@ class CorpusFiles(list[Path]):
         """Everyone in the files, at once; and their clips, one at a time."""
         files = motion_files(self, training=True)
         clips = read_clips(files, None, self._rate, self._body_model)
-        complete = (clip if clip.travels else with_root_motion(clip, load_imu_model(self._tracker)) for clip in clips)
+        tracker = cache(lambda: load_fastest(self._tracker))
+        complete = (clip if clip.travels else with_root_motion(clip, tracker()) for clip in clips)
         return set().union(*map(subjects_in, files)), complete
 
 

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from nocam.errors import unknown
+from nocam.errors import NocamError, unknown
+from nocam.imu.denoiser import layout_of
 from nocam.learn.diffusionposer import recipe as diffusionposer
 from nocam.learn.imu.facing import FacingRecipe
 from nocam.learn.imu.mounting import MountingRecipe
@@ -40,6 +41,8 @@ def recipe_named(name: str, changes: Mapping[str, Any], start: str | None = None
     if start is None:
         return recipe.changed(changes), None
     model = load_model(None if start == "shipped" else start, recipe.kind)
+    if isinstance(recipe, diffusionposer.WindowRecipe) and layout_of(model) is not recipe.layout:
+        raise NocamError(f"{model.path} is on another skeleton than {name}. Leave out --from.")
     own = {field.name for field in fields(recipe)} - {field.name for field in fields(Recipe)}
     inherited = {key: value for key, value in model.description["recipe"]["settings"].items() if key in own}
     return recipe.changed(inherited).changed(changes), model

@@ -1,4 +1,4 @@
-"""A model file back in PyTorch: to run it on a GPU, and to watch it at work."""
+"""A model file with its recipe, and back in PyTorch to watch it at work."""
 
 from __future__ import annotations
 
@@ -12,13 +12,12 @@ import torch
 from nocam.body.keypoint_shape import KEYPOINTS
 from nocam.errors import NocamError
 from nocam.files import PathLike
-from nocam.learn.export import load_weights
 from nocam.learn.mmdiff.diffusion import PoseDiffusion
 from nocam.learn.mmdiff.first_stage import GlobalContext
 from nocam.learn.mmdiff.grouping import nearest
-from nocam.learn.mmdiff.network import MmDiffNetwork
 from nocam.learn.mmdiff.recipe import RECIPES, MmDiffRecipe
 from nocam.learn.recipe import Arrays
+from nocam.learn.restored import restored
 from nocam.runtime.model import Model, load_model
 
 if TYPE_CHECKING:
@@ -35,27 +34,6 @@ def load_with_recipe(path: Model | PathLike) -> tuple[Model, MmDiffRecipe]:
         if recipe.name == stored["name"]:
             return model, recipe.changed(stored["settings"])
     raise NocamError(f'{model.path} is from the recipe "{stored["name"]}". Expected mmdiff-mmfi or mmdiff-mmbody.')
-
-
-def _network(model: Model, device: str = "cpu") -> MmDiffNetwork:
-    network = load_with_recipe(model)[1].network()
-    load_weights(network, model)
-    return network.to(device).eval().requires_grad_(False)
-
-
-def _running(network: MmDiffNetwork, model: Model) -> Run:
-    def run(**inputs: np.ndarray) -> Arrays:
-        given = [
-            torch.as_tensor(inputs[node.name], device=network.radius.device) for node in model.session.get_inputs()
-        ]
-        return {name: out.cpu().numpy() for name, out in zip(model.outputs, network.infer(*given), strict=True)}
-
-    return run
-
-
-def fastest(model: Model) -> Run:
-    """On the GPU if there is one."""
-    return _running(_network(model, "cuda"), model) if torch.cuda.is_available() else model.run
 
 
 @dataclass(frozen=True)
@@ -76,11 +54,12 @@ class Watcher:
     """Runs a model, and keeps what went on inside it in the last frame."""
 
     def __init__(self, model: Model) -> None:
-        network = _network(model)
+        running, self._recipe = restored(model), load_with_recipe(model)[1]
+        network = running.network
         first, diffusion = network.encoder, network.refiner
         if not (isinstance(first, GlobalContext) and isinstance(diffusion, PoseDiffusion)):
-            raise NocamError(f"{model.path} has the method {network.settings.method}. Expected mmdiff or diffpose.")
-        self._run, self._recipe = _running(network, model), network.settings
+            raise NocamError(f"{model.path} has the method {self._recipe.method}. Expected mmdiff or diffpose.")
+        self._run = running.run
         self.coarse: list[Float[np.ndarray, "frame 17 3"]] = []
         """The first stage's poses in each call so far."""
         self._seen: dict[str, list[Any]] = {}
