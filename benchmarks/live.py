@@ -1,6 +1,6 @@
 """Live capture: latency, processor time, packet loss, the model's delay, an hour's replay and a flood.
 
-    python benchmarks/live.py [latency] [loss] [hour] [flood]
+    python benchmarks/live.py [latency] [wall] [loss] [hour] [flood]
 
 The devices are the tests' emulators, on loopback. It needs Linux and the `test` extra. `loss` uses the clips of
 $NOCAM_DATA/mocap/test.npz if they are there, and else the demo's walk.
@@ -22,6 +22,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from unittest.mock import patch
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "live"))
@@ -32,7 +33,7 @@ import psutil
 from scipy.interpolate import CubicSpline
 from scipy.spatial import KDTree
 
-from nocam import SITES, ImuSample, Motion
+from nocam import SITES, ImuSample, Live, Motion
 from nocam.body import metrics
 from nocam.body import rotations as rot
 from nocam.body.editing import chain, resample, standing
@@ -47,8 +48,10 @@ from nocam.live.address import Address
 from nocam.live.engine import ImuEngine
 from nocam.live.hub import Hub
 from nocam.live.slimevr import SlimeVr
+from nocam.live.source import UdpSource
 
 _SO_TIMESTAMP = 29
+_LATENCY_COLUMNS = "| Median ms | 99th percentile ms | Of a core | Poses/s |\n|---|--:|--:|--:|--:|"
 _NOISY = Faults(noise=0.15)  # so that no tracker falls silent
 
 
@@ -100,7 +103,7 @@ class Avatar:
                 self.times.append(seconds + microseconds / 1e6)
 
 
-def timed_session(scratch: Path, scheme: str, spread: bool, *options: str) -> str:
+def timed_session(scratch: Path, scheme: str, *options: str) -> str:
     """From just before a packet is sent until the avatar has the first pose that used it, for every packet."""
     streams, avatar, sent = sensed(with_stance(stroll(fps=100), 1), SITES), Avatar(), []
     record = Path(tempfile.mkdtemp(dir=scratch), "raw.nocam")
@@ -110,7 +113,7 @@ def timed_session(scratch: Path, scheme: str, spread: bool, *options: str) -> st
         socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as mvn,
     ):
         if scheme == "slimevr":
-            timeline = devices.slime_timeline(streams, phases=np.arange(13) / 1300 * spread)
+            timeline = devices.slime_timeline(streams, phases=np.arange(13) / 1300)
             for site in streams:
                 trackers.connect(site)
         else:
@@ -145,14 +148,93 @@ def timed_session(scratch: Path, scheme: str, spread: bool, *options: str) -> st
     return f"{median:.1f} | {tail:.1f} | {spent / (ended - began[0]):.0%} | {rate:.0f}"
 
 
+class OwnCore:
+    """A session as if it had a core to itself: its clock is its processor time, plus the waits that it skips.
+
+    It also stands in for the socket, and is the last sink.
+    """
+
+    def __init__(self, timeline: list, first: list) -> None:
+        self._packets, self._slept = [(due + 0.01, *rest) for due, *rest in reversed(timeline)] + first[::-1], 0.0
+        self._began: float | None = None
+        self._waiting: list[float] = []
+        self.latencies: list[float] = []
+        self.frames: list[tuple[float, float]] = []
+
+    def now(self) -> float:
+        if threading.current_thread() is threading.main_thread():
+            return 0.0
+        self._began = self._began or time.thread_time()
+        return time.thread_time() - self._began + self._slept
+
+    def sleep(self, seconds: float) -> None:
+        self._slept += max(seconds, 0)
+
+    def wait(self, seconds: float, _: object) -> None:
+        self.sleep(min(seconds, self._packets[-1][0] - self.now()) if self._packets else seconds)
+
+    def next(self) -> tuple[bytes, tuple[str, int], float]:
+        if not self._packets or self._packets[-1][0] > (now := self.now()):
+            raise BlockingIOError
+        due, sender, data = self._packets.pop()
+        self._waiting += [due] * bool(self.frames)
+        return data, (sender, 0), now - due
+
+    def send(self, *_: object) -> None:
+        self.frames.append((now := self.now(), self._slept))
+        self.latencies += [now - due for due in self._waiting]
+        self._waiting = []
+
+    def close(self) -> None:
+        pass
+
+
+def own_core_session(scratch: Path, scheme: str, max_fps: float) -> str:
+    streams, first = sensed(with_stance(stroll(fps=100), 1), SITES), []
+    if scheme == "slimevr":
+        timeline = devices.slime_timeline(streams, phases=np.arange(13) / 1300)
+        for site in streams:
+            greetings = (
+                devices.slime_handshake(devices.SlimeTrackers.mac(site)),
+                devices.slime_info(devices.SLIME_PLACES[site]),
+            )
+            first += [(0, site, data) for data in greetings]
+    else:
+        timeline = devices.xsens_timeline(streams)
+    core = OwnCore(timeline, first)
+    with (
+        patch.multiple(Hub, now=core.now, wait=core.wait),
+        patch.multiple(UdpSource, _next=core.next, send=lambda *_: None),
+        patch("nocam.live.devices.time", core),
+        Live(
+            f"{scheme}://:0", send=Avatar().url, record=scratch / "own.nocam", sites="all", height=1.75, countdown=1,
+            max_fps=max_fps, seconds=timeline[-1][0], say=None,
+        ) as live,
+    ):  # fmt: skip
+        live.sinks.append(core)
+        live.wait()
+    (median, tail), (seconds, slept) = np.quantile(core.latencies, [0.5, 0.99]), np.ptp(core.frames, axis=0)
+    return f"{median * 1e3:.1f} | {tail * 1e3:.1f} | {1 - slept / seconds:.0%} | {len(core.frames) / seconds:.0f}"
+
+
 def latency(scratch: Path) -> None:
-    print("| 13 sensors at 100 Hz, to VMC, recording | Median ms | 99th percentile ms | Of a core | Poses/s |")
-    print("|---|--:|--:|--:|--:|")
+    print(f"| By processor time {_LATENCY_COLUMNS}")
     for name, arguments in {
-        "Xsens: all in one packet": ("xsens", False),
-        "The same, with a reader of JSON lines that is stuck": ("xsens", False, "--send=-"),
-        "SlimeVR: 13 packets, spread evenly": ("slimevr", True),
-        "The same, with `--max-fps 100`": ("slimevr", True, "--max-fps=100"),
+        "Xsens: all in one packet": ("xsens", 250),
+        "SlimeVR: 13 packets, spread evenly": ("slimevr", 250),
+        "The same, with `--max-fps 500`": ("slimevr", 500),
+        "The same, with `--max-fps 100`": ("slimevr", 100),
+    }.items():
+        print(f"| {name} | {own_core_session(scratch, *arguments)} |", flush=True)
+
+
+def wall(scratch: Path) -> None:
+    """This one needs an idle machine."""
+    print(f"| By the wall clock, at a load of {os.getloadavg()[0]:.1f} {_LATENCY_COLUMNS}")
+    for name, arguments in {
+        "Xsens: all in one packet": ("xsens",),
+        "The same, with a reader of JSON lines that is stuck": ("xsens", "--send=-"),
+        "SlimeVR: 13 packets, spread evenly": ("slimevr",),
     }.items():
         print(f"| {name} | {timed_session(scratch, *arguments)} |", flush=True)
 
@@ -282,7 +364,7 @@ def flood(_: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (latency, loss, hour, flood)}
+    parts = {part.__name__: part for part in (latency, wall, loss, hour, flood)}
     with tempfile.TemporaryDirectory() as folder:
         for name in sys.argv[1:] or parts:
             parts[name](Path(folder))

@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 import pytest
 
+from nocam.body.editing import stretches
 from nocam.live.sensor_logger import MAX_BODY_BYTES, MAX_CONNECTIONS, SensorLogger
 
 from .emulators import HOST, UP, logger_timeline, play, port_of, post, standing_first, turn_of
@@ -90,5 +91,6 @@ def test_phones_that_send_in_batches_are_waited_for(session, streams, error_of):
     status = live.status
     live.close()
     assert error_of(live.poses) < 0.8 and status.delay > 0.15
-    assert np.median([pose.sensors.sum() for pose in live.poses]) == 6  # between batches too
+    runs = stretches(np.array([pose.sensors[0] for pose in live.poses]))
+    assert max(live.poses[end - 1].time - live.poses[start].time for start, end in runs) > 0.4  # across batches
     assert {sensor.battery for sensor in status.sensors} == {0.5, None}

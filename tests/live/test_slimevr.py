@@ -87,7 +87,8 @@ def test_a_still_tracker_is_held_for_as_long_as_it_answers(slimevr, hub):
     for second in range(1, 20):
         tell(slimevr, slime(0, 0), at=second)
         slimevr.chores(second + 0.5)
-        (held,) = hub.samples()
+        held = hub.samples()[-1]
+        assert held.data.time == pytest.approx(second + 0.5, abs=0.011)
         np.testing.assert_allclose(held.data.acceleration, gravity_of(TURN), atol=1e-4)
     assert slimevr.sent.count(slime(1, 0)) == 19 and hub.sensors[NAME].count == 1
     slimevr.chores(22)

@@ -124,7 +124,7 @@ class Inbox:
         if (given := getattr(sample, name)) is None:
             return list(LOST[:count])
         try:
-            numbers = [float(part) for part in (given.tolist() if isinstance(given, np.ndarray) else given)]
+            numbers = list(map(float, given.tolist() if isinstance(given, np.ndarray) else given))
         except (TypeError, ValueError):
             numbers = []
         if len(numbers) != count or max(map(abs, numbers)) > most:

@@ -14,7 +14,7 @@ from nocam.formats.journal import Event, Frame
 from nocam.live.address import Address
 from nocam.live.guide import Guide
 from nocam.live.hub import Hub
-from nocam.live.source import Source
+from nocam.live.source import Source, ThreadedSource, UdpSource
 
 IDLE_FPS = 64
 """Poses a second when no samples come, or they come in batches."""
@@ -66,16 +66,20 @@ class Devices:
         posed together, and those that don't are posed at the highest rate.
         """
         hub = self._hub
-        threads = [threading.Thread(target=self._run, args=(source, stop), daemon=True) for source in self._sources]
+        polled = [source for source in self._sources if isinstance(source, UdpSource)]
+        threaded = (source for source in self._sources if isinstance(source, ThreadedSource))
+        threads = [threading.Thread(target=self._run, args=(source, stop), daemon=True) for source in threaded]
         for thread in threads:
             thread.start()
         began = last = due = reviewed = hub.now()
         try:
             while not stop.is_set():
-                if not self.delay:
-                    hub.wait(due - hub.now())
                 if (early := (due if self.delay else last + self._spacing) - hub.now()) > 0:
                     time.sleep(early)
+                if not self.delay:
+                    hub.wait(due - hub.now(), [listener.socket for listener in polled])
+                for listener in polled:
+                    listener.drain()
                 heard, arrival = hub.take()
                 now, events = hub.now(), list[Event](heard)
                 wanted = max((sensor.delay for sensor in hub.sensors.values() if sensor.is_alive(now)), default=0)
@@ -98,10 +102,11 @@ class Devices:
             stop.set()
             for thread in threads:
                 thread.join(5)
+            hub.close()
         if self._failure:
             raise self._failure
 
-    def _run(self, source: Source, stop: threading.Event) -> None:
+    def _run(self, source: ThreadedSource, stop: threading.Event) -> None:
         try:
             source.run(stop)
         except Exception as error:  # raised again where the poses are taken

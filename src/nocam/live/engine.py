@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +18,7 @@ from nocam.imu.tracker import ImuTracker
 from nocam.radar.axes import turned, world_from_radar
 from nocam.radar.recording import Mounting
 from nocam.radar.tracker import RadarTracker
+from nocam.runtime.model import load_model
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -116,6 +118,13 @@ class RadarEngine:
         places = turned(cloud.points, world_from_radar(self._mounting.tilt, self._mounting.pan))
         places[:, 1] += self._tracker.radar_height
         self.points = places[np.isfinite(places[:, :3]).all(1)]
+
+
+def warm_up() -> None:
+    """Load now what calibration would load when it first needs it, and make the avatar stutter."""
+    import_module("scipy.optimize")
+    for kind in ("imu-facing", "imu-mounting"):
+        load_model(None, kind)
 
 
 def engine_for(settings: Settings, model: PathLike | None = None) -> ImuEngine | RadarEngine:

@@ -1,9 +1,11 @@
-"""Where the sources' threads leave what they hear, for the one thread that makes poses."""
+"""Where the sources leave what they hear, for the one thread that makes poses."""
 
 from __future__ import annotations
 
 import math
 import re
+import select
+import socket
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -54,7 +56,8 @@ class Hub:
         self.origin = time.perf_counter()
         self._waiting: list[Sample | Cloud] = []
         self._since = math.inf
-        self._lock, self._bell = threading.Lock(), threading.Lock()
+        self._lock, self._listening = threading.Lock(), False
+        self._bell: tuple[socket.socket, socket.socket] | None = None
         self._notices: set[str] = set()
 
     def now(self) -> float:
@@ -119,16 +122,25 @@ class Hub:
                 return
             self._waiting += events
             self._since = min(self._since, arrival)
-            if self._bell.locked():
-                self._bell.release()
+            if self._listening and self._bell:
+                self._listening = False
+                self._bell[1].send(b"!")
 
-    def wait(self, seconds: float) -> None:
-        """Until something is there to take, or for this long."""
+    def wait(self, seconds: float, sockets: Sequence[socket.socket]) -> None:
+        """Until there is something to take, or to read from these sockets, or for this long."""
         with self._lock:
             if self._waiting:
                 return
-            self._bell.acquire(blocking=False)
-        self._bell.acquire(timeout=max(seconds, 0))
+            self._bell = self._bell or socket.socketpair()
+            self._listening = True
+        ready = select.select([self._bell[0], *sockets], [], [], max(seconds, 0))[0]
+        self._listening = False
+        if self._bell[0] in ready:
+            self._bell[0].recv(64)
+
+    def close(self) -> None:
+        for end in self._bell or ():
+            end.close()
 
     def take(self) -> tuple[list[Sample | Cloud], float]:
         """All that is waiting, and when the first of it arrived."""

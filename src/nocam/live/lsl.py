@@ -18,7 +18,7 @@ from nocam.imu.sites import SITES
 from nocam.live import clock
 from nocam.live.address import Address
 from nocam.live.hub import Hub
-from nocam.live.source import Source
+from nocam.live.source import ThreadedSource
 
 # The peer makes every stream on this machine findable: a query to the shared port reaches only one of them.
 THIS_MACHINE = """
@@ -79,7 +79,7 @@ def channel_layout(labels: Sequence[str | None], stream: str) -> dict[str, list[
     return layout
 
 
-class LslInlet(Source):
+class LslInlet(ThreadedSource):
     def __init__(self, hub: Hub, address: Address) -> None:
         super().__init__(hub)
         address.allow("channels", "reach")

@@ -20,7 +20,7 @@ from nocam.live import clock
 from nocam.live.address import Address, cannot_listen, listening_hint
 from nocam.live.gravity import in_sensor_axes, with_gravity
 from nocam.live.hub import MAX_SENSORS, Hub
-from nocam.live.source import Source
+from nocam.live.source import ThreadedSource
 
 PORT = 8000
 MAX_BODY_BYTES = 2 << 20
@@ -54,7 +54,7 @@ class _Device:
     has_orientation: bool = False
 
 
-class SensorLogger(Source):
+class SensorLogger(ThreadedSource):
     def __init__(self, hub: Hub, address: Address) -> None:
         super().__init__(hub)
         address.allow()

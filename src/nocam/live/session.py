@@ -16,7 +16,7 @@ from nocam.body.motion import Pose
 from nocam.errors import NocamError
 from nocam.files import PathLike
 from nocam.formats.journal import Event, Frame
-from nocam.live.engine import engine_for
+from nocam.live.engine import engine_for, warm_up
 from nocam.live.hub import Hub
 from nocam.live.inputs import Input, Options
 from nocam.live.mailbox import Mailbox, Worker
@@ -92,6 +92,8 @@ class Live:
             self._takes = stack.enter_context(closing(Takes(take, fps, bone_names, messages.put)))
             self._input = Input(_listed(sources), chosen, self._hub, stack)
             self._engine = engine_for(self._input.settings, model)
+            if self._input.guide:
+                warm_up()
             self.sinks: list[Sink] = []
             """Your own may be added before the start."""
             stack.callback(self._close_sinks)

@@ -31,7 +31,7 @@ _PLACES = {
 }
 
 _KEEP_ALIVE_SECONDS, _GONE_SECONDS = 0.25, 2.0  # a still tracker outlasts seven lost answers in a row
-_QUIET_SECONDS, _STALE_SECONDS = 0.035, 0.1
+_PERIOD, _QUIET_SECONDS, _STALE_SECONDS = 0.01, 0.035, 0.1
 _SLOW = 0.5  # rad/s: a tracker that falls silent while it turns faster has not come to rest
 _SENSORS_A_DEVICE = 16
 
@@ -43,6 +43,8 @@ class _Tracker:
     wxyz: Sequence[float] | None = None
     turned: float = -math.inf
     """When `wxyz` came."""
+    held: float = -math.inf
+    """When it was last repeated."""
     before: tuple[Sequence[float] | None, float] = None, -math.inf
     free: Sequence[float] | None = None
     """Acceleration without gravity, in the axes of the quaternion."""
@@ -111,8 +113,11 @@ class SlimeVr(UdpSource):
                 self.send(_HEADER.pack(_KEEP_ALIVE, 0), sender)
             for tracker in device.trackers.values():
                 if now - tracker.turned > _QUIET_SECONDS and tracker.came_to_rest(device.heard):
-                    repeats += self._sample(device, tracker, now)
-        self.hub.post(repeats, now)
+                    tracker.held = max(tracker.held, tracker.turned, now - _STALE_SECONDS)
+                    while tracker.held + _PERIOD <= now:
+                        tracker.held += _PERIOD
+                        repeats += self._sample(device, tracker, tracker.held)
+        self.hub.post(repeats, math.inf)  # no packet is waiting for these
 
     def _sensor(self, device: _Device, tracker: _Tracker) -> Sensor | None:
         if sensor := self.hub.sensor(tracker.name):

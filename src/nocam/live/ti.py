@@ -19,7 +19,7 @@ from nocam.formats.ti_config import read_config
 from nocam.live import clock
 from nocam.live.address import Address
 from nocam.live.hub import Hub
-from nocam.live.source import Source
+from nocam.live.source import ThreadedSource
 
 DATA_BAUD, COMMAND_BAUD = 921_600, 115_200
 _POLL_SECONDS, _ANSWER_SECONDS, _RETRY_SECONDS = 0.05, 2.0, 0.5
@@ -27,7 +27,7 @@ _ANSWER = re.compile(rb"Done|Ignored|Error[^\r\n]*[\r\n]|not recognized[^\r\n]*[
 _LENGTH = slice(len(ti_packets.MAGIC) + 4, len(ti_packets.MAGIC) + 8)
 
 
-class TiRadar(Source):
+class TiRadar(ThreadedSource):
     kind = "radar"
 
     def __init__(self, hub: Hub, address: Address) -> None:
