@@ -240,6 +240,33 @@ def test_clocks_that_share_nothing_need_the_rig_file(tmp_path):
     assert nocam.check(tmp_path / "walk", rig=tmp_path / "rig.toml").seconds == pytest.approx(0.98)
 
 
+def test_unsynchronised_sensors_are_aligned_by_when_they_started(tmp_path):
+    for name, start, uptime in (("head", "07_100", 5), ("pelvis", "07_350", 900)):
+        dot = f"DeviceTag:,{name}\nSyncStatus:,Un-synced\nStartTime: ,2024-12-09_17:31:{start} CET\nSampleTimeFine,"
+        written(tmp_path / "dot", {f"{name}.csv": table(dot + xyz("Quat_{}", "WXYZ"), (TIME + uptime) * 1e6, WXYZ)})
+        header, *rows = table(
+            f"motionTimestamp_sinceReboot(s),{xyz('motionQuaternion{}(R)', 'WXYZ')}", TIME + uptime, WXYZ
+        ).split()
+        lines = [
+            f"loggingTime(txt),{header}",
+            *(f"2025-03-11T14:44:{start.replace('_', '.')}-04:00,{row}" for row in rows),
+        ]
+        written(tmp_path / "log", {f"{name}.csv": "\n".join(lines)})
+    for folder in ("dot", "log"):
+        head, pelvis = read_recording(tmp_path / folder).streams
+        assert_allclose(pelvis.time - head.time, 0.25, atol=1e-5)
+
+
+def test_a_damaged_stream_is_not_skipped_in_silence(tmp_path):
+    written(tmp_path, VENDORS["x-IMU3"][0] | {"Inertial.csv": "", "Battery.csv": ""})
+    assert find_trials(tmp_path).skipped == [tmp_path / "Inertial.csv"]
+
+
+def test_another_programs_angles_do_not_pass_for_phyphox(tmp_path):
+    with pytest.raises(NocamError, match=r"\[columns]"):
+        read_recording(written(tmp_path, {"log.csv": VENDORS["phyphox: angles"][0]["Orientation.csv"]}))
+
+
 def test_one_phone_in_several_zips_is_several_trials(tmp_path):
     for name in ("run", "walk"):
         zipped(tmp_path / f"{name}.zip", logger(-1, "ios,false"))

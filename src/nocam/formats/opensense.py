@@ -56,7 +56,7 @@ def _read_table(path: PathLike) -> tuple[list[str], Table]:
     """The sensors' labels, and a table with four columns for each."""
     with open_text(path, MOST_GIGABYTES) as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
-        any(line.strip().lower() == "endheader" for _, line in lines)
+        any(_cells(line)[0].lower() == "endheader" for _, line in lines)
         first, line = next(lines, (0, ""))
         time, *labels = _cells(line.rstrip())
         if time.lower() != "time" or not 0 < len(labels) <= MOST_SENSORS or len(set(labels)) < len(labels):

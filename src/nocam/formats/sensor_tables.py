@@ -52,7 +52,10 @@ def read_sensor_tables(
 
 def _lacking(layout: Layout) -> str:
     if layout.holds == "stream":
-        return "no orientation. Give the sensor's whole folder, with orientation, or with acceleration and gyroscope."
+        return (
+            "no orientation. Give the sensor's whole folder, with orientation or with acceleration and gyroscope, and "
+            "leave its files' names as they were. For another program's table, name its [columns] in a rig file."
+        )
     return "no orientation. Export it with a quaternion or Euler angles, or with both acceleration and gyroscope."
 
 

@@ -32,7 +32,7 @@ METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
 
 _CHUNK_CHARACTERS = 1 << 20
 _COMMENTS = ("#", "//", "%")
-_NAME_AND_UNIT = re.compile(r"(.*?)(?:\s*\((.*)\)|\s+\[(.*)\])?", re.DOTALL)
+_NAME_AND_UNIT = re.compile(r"(.*?)(?:\s*[(（](.*)[)）]|\s+\[(.*)\])?", re.DOTALL)
 _WORD = re.compile("[b-df-mo-z]", re.IGNORECASE)  # A letter that no number, and no "nan", has.
 _DECIMAL = re.compile(r"[-+]?\d*([.,])\d+(e[-+]?\d+)?", re.IGNORECASE)
 _NUMERAL = re.compile(r"[-+]?[\d.,]+(e[-+]?\d*)?|nan?|-?inf", re.IGNORECASE)
@@ -136,7 +136,7 @@ def find_header(head: bytes, is_header: HeaderTest) -> Header | None:
 def _find_header(head: str, is_header: HeaderTest) -> Header | None:
     lines = re.split(r"\r\n?|\n", head)
     declared = re.match(r'"?sep=(.)', head, re.IGNORECASE)
-    separators = declared[1] if declared else ",;\t"
+    separators = (declared[1] if declared else "") + ",;\t"
     worded = [(index, line) for index, line in enumerate(lines) if _WORD.search(line)]
     for index, line in sorted(worded, key=lambda item: item[1].startswith(_COMMENTS)):
         separator = max(separators, key=line.count)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from nocam.formats.recognition import ADC, CONFIG, FORMATS, RADAR_TABLE, RADARS,
 from nocam.formats.table import head_of
 
 _TABLES = (".csv", ".txt", ".tsv", ".sto", ".mvnx", ".zip")
+_STREAM = re.compile("(?i)(accel|gravity|gyro|inertial|magnet|orientation|quaternion|sensors|totalacc|wrist)")
 SUMMARY = "summary.csv"
 
 
@@ -80,7 +82,9 @@ def find_trials(inputs: PathLike | Iterable[PathLike], declared: Layout | None =
     kept = [
         file
         for path, file in files.items()
-        if file.format not in (None, RADAR_TABLE) or not {path.parent, path.parent.parent} & taken
+        if file.format not in (None, RADAR_TABLE)
+        or not _in_sensors_folder(path, taken)
+        or (not file.format and _STREAM.match(path.stem))
     ]
     named = set(given)
     trials = _vendor_trials([file for file in kept if file.layout and file.layout.holds != "trial"])
@@ -93,6 +97,10 @@ def find_trials(inputs: PathLike | Iterable[PathLike], declared: Layout | None =
     skipped = [file.path for file in kept if not file.format and file.path not in named]
     skipped = [path for path in skipped if path.suffix.lower() in _TABLES and path.name != SUMMARY]
     return Found(_named_apart(trials), skipped)
+
+
+def _in_sensors_folder(path: Path, folders: set[Path]) -> bool:
+    return path.parent in folders or (path.parent.name == "meta" and path.parent.parent in folders)
 
 
 def _recognise_in_folder(path: Path, declared: Layout | None) -> Recognised:

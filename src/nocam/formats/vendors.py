@@ -143,7 +143,7 @@ def _unit(header: Header, pattern: str) -> str:
 def _is_phyphox(header: Header) -> bool:
     return _unit(header, "time") == "s" and (
         _unit(header, r"((linear_)?acceleration_|gravity_|gyroscope_|magnetic_field_)?x") in ("m/s^2", "rad/s", "µt")
-        or (_unit(header, "yaw") == "°" and header.names[-3:] == ("yaw", "pitch", "roll"))
+        or _unit(header, "yaw") == "°"
     )
 
 
@@ -281,7 +281,7 @@ LAYOUTS = (
         _has("timestamp", "w|x|(gyroscope|accelerometer)_x|roll"),
         (Clock("timestamp", (1e-6,), name="Timestamp"),),
         (*_XIO, Part("euler", ("roll", "pitch", "yaw"), "deg", file="^eulerangles")),
-        fits=lambda header: _unit(header, "timestamp") == "us" and header.names[0] == "timestamp",
+        fits=lambda header: _unit(header, "timestamp") == "us",
         origin=_folder,
         holds="stream",
     ),
@@ -291,7 +291,8 @@ LAYOUTS = (
         (Clock("time", (1.0,)),),
         (
             Part("quaternion", tuple("wxyz")),
-            Part("euler", ("yaw", "pitch", "roll"), "deg"),  # its "yaw" turns about x, and its "roll" about z
+            # Its "yaw" turns about x, and its "roll" about z, so another program's angles must not pass for them.
+            Part("euler", ("yaw", "pitch", "roll"), "deg", file="^orientation"),
             part("acceleration", "acceleration_{}", "m/s^2"),
             part("acceleration", "{}", "m/s^2", file=_ACCELEROMETER),
             part("linear", "linear_acceleration_{}", "m/s^2"),
@@ -312,7 +313,7 @@ LAYOUTS = (
         _has("time", "w|accelerometer_x"),
         (Clock("time", (1.0,)),),
         _XIO,
-        fits=lambda header: _unit(header, "time") == "s" and (len(header.names) == 5 or "gyroscope_x" in header.names),
+        fits=lambda header: _unit(header, "time") == "s" and {"w", "gyroscope_x"} & set(header.names),
         origin=_folder,
         holds="stream",
         conventions=lambda *_: Conventions(inverse=True),

@@ -20,8 +20,8 @@ from nocam.imu.strapdown import gyroscope_fit
 IN_THE_RIG = "under [conventions] in a rig file"
 _LEAST_CORRELATION = 0.8
 _NO_GRAVITY = 0.3 * GRAVITY
-_STEADIER = 0.15
-_OTHER_READINGS = (Conventions(inverse=True), Conventions("xyzw"), Conventions("zwxy"), Conventions(world="y-up"))
+_STEADIER = {Conventions(inverse=True): 0.08, Conventions("xyzw"): 0.08, Conventions(world="y-up"): 0.25}
+"""By how much a reading must win. Y may just happen to be the axis about which the limbs swing."""
 
 
 def listed(names: Iterable[str], everyone: Mapping[str, object]) -> str:
@@ -156,8 +156,9 @@ def _upright(orientations: Mapping[str, np.ndarray]) -> list[Check]:
     def steadiness(reading: Conventions) -> np.ndarray:
         return np.array([np.linalg.norm(rot.to_matrix(reading.orientation(wxyz))[:, 2].mean(0)) for wxyz in samples])
 
-    gains = {reading: np.median(steadiness(reading) - steadiness(Conventions())) for reading in _OTHER_READINGS}
-    if gains[best := max(gains, key=gains.__getitem__)] > _STEADIER:
+    as_given = steadiness(Conventions())
+    gains = {reading: np.mean(steadiness(reading) - as_given) - least for reading, least in _STEADIER.items()}
+    if gains[best := max(gains, key=gains.__getitem__)] > 0:
         evidence = f"There is no acceleration to be sure by, but the wearer stays far more upright if {best}."
         return [warning("orientation", evidence, f"If so, put {best.declaration} {IN_THE_RIG}.")]
     return [not_applicable("orientation", f"Too little acceleration to check it by: {', '.join(orientations)}.")]
