@@ -289,7 +289,7 @@ def loss(_: Path) -> None:
     data = Path(os.environ.get("NOCAM_DATA", ""), "mocap", "test.npz")
     found = (clip.motion for clip in read_clips([data])) if data.exists() else iter([stroll()])
     long = (motion for motion in found if len(motion) > 4 * motion.fps)
-    clips = [resample(motion, 60).cut(slice(0, 480)) for motion in islice(long, 0, 48, 6)]
+    clips = [resample(motion, 60).cut(slice(0, 480)) for motion in islice(long, 0, 24, 3)]
     lags = np.arange(-0.05, 0.15, 0.002)
     print(f"| {len(clips)} clips | Lost | GA ° | Jitter | Roughness | Delay ms: wrists, ankles | Elbows, knees |")
     print("|---|--:|--:|--:|--:|--:|--:|")

@@ -11,6 +11,7 @@ from typing import Any
 
 from nocam.errors import NocamError, unknown
 from nocam.formats.journal import Event, Frame
+from nocam.imu.recording import TICK
 from nocam.live.address import Address
 from nocam.live.guide import Guide
 from nocam.live.hub import Hub
@@ -26,6 +27,7 @@ _SOURCES = {
     "ti": ("ti", "TiRadar"),
 }
 _REVIEW_SECONDS, _HINT_SECONDS = 0.02, 5.0
+_HURRIED_SPACING, _CLEARING = 0.005, 0.0013
 _SLOWEST, _FASTEST = 0.5, 1.05  # the pace of the poses' clock while their delay changes
 
 
@@ -72,9 +74,10 @@ class Devices:
         for thread in threads:
             thread.start()
         began = last = due = reviewed = hub.now()
+        ticking: float | None = None  # since when the IMU network has been running
         try:
             while not stop.is_set():
-                if (early := (due if self.delay else last + self._spacing) - hub.now()) > 0:
+                if (early := (due if self.delay else self._earliest(last, ticking)) - hub.now()) > 0:
                     time.sleep(early)
                 if not self.delay:
                     hub.wait(due - hub.now(), [listener.socket for listener in polled])
@@ -98,6 +101,7 @@ class Devices:
                         for source in self._sources:
                             hub.say(f"No sensors are heard on {source.url}. {source.hint()}")
                 yield [*events, Frame(now - self.delay)], arrival
+                ticking = (ticking or now) if self.posing and self._guide else None
         finally:
             stop.set()
             for thread in threads:
@@ -105,6 +109,13 @@ class Devices:
             hub.close()
         if self._failure:
             raise self._failure
+
+    def _earliest(self, last: float, ticking: float | None) -> float:
+        """The time of the next frame. One in which the network runs is slow, so a quick one clears the way for it."""
+        if ticking is None or self._spacing > _HURRIED_SPACING:
+            return last + self._spacing
+        tick = last + TICK - (last - ticking) % TICK
+        return min(last + self._spacing, tick - _CLEARING if last < tick - 2 * _CLEARING else tick)
 
     def _run(self, source: ThreadedSource, stop: threading.Event) -> None:
         try:
