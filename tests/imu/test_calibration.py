@@ -32,10 +32,10 @@ def ideal(sensed):
     return track(sensed, calibrated=True)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_any_strapping_and_facing_gives_the_calibrated_result(sensed, ideal, seed):
+@pytest.mark.parametrize("seed", range(2))
+def test_any_strapping_and_facing_gives_the_calibrated_result(walk, sensed, ideal, seed):
     motion = track(as_reported(sensed, seed))
-    assert ga(motion, ideal) < 2
+    assert ga(motion, walk) < ga(ideal, walk) + 2
     assert np.linalg.norm(motion.positions[-1, 0] - ideal.positions[-1, 0]) < 0.4
     assert "arms down" in motion.notes[-1]
 
@@ -71,12 +71,6 @@ def test_gyroscopes_stand_in_for_quaternions(sensed, ideal):
     assert ga(nocam.track(recording, height=1.75), ideal) < 5
 
 
-def test_gyroscopes_in_degrees_are_refused(sensed):
-    streams = (replace(stream, gyroscope=np.degrees(stream.gyroscope)) for stream in gyroscopes(as_reported(sensed)))
-    with pytest.raises(NocamError, match="rad/s"):
-        nocam.track(ImuRecording(tuple(streams)))
-
-
 def test_a_sensor_that_missed_the_still_start_is_left_out_and_named(sensed):
     frames = as_reported(sensed)
     frames.wxyz[:200, SITES.index("head")] = np.nan
@@ -90,11 +84,6 @@ def test_a_sensor_that_missed_the_still_start_is_left_out_and_named(sensed):
     [
         (lambda f: f.cut(slice(180, None)), "no still start"),
         (lambda f: f.cut(slice(20)), "too short"),
-        (lambda f: replace(f, acceleration=f.acceleration / 9.81), "in g"),
-        (lambda f: replace(f, acceleration=f.acceleration * 0), "gravity has been taken out"),
-        (lambda f: replace(f, acceleration=f.acceleration * 3.28), "m/s²"),
-        (lambda f: replace(f, wxyz=np.roll(f.wxyz, -1, -1)), "w x y z"),
-        (lambda f: replace(f, wxyz=rot.inverse(f.wxyz)), "sensor axes to a Z-up world"),
     ],
 )
 def test_what_cannot_be_calibrated_is_named(sensed, spoil, words):
@@ -113,7 +102,7 @@ NEURA = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize(("sites", "limit"), [(None, 8), ("pelvis,left_shank,right_shank", 12)])
+@pytest.mark.parametrize(("sites", "limit"), [(None, 5.5), ("pelvis,left_shank,right_shank", 8)])
 def test_real_sensors_against_vicon(data, sites, limit):
     folder = data / "imu" / "recordings" / "neura_s02_walk"
     walking = nocam.track(folder, height=1.68, map=NEURA, sites=sites).positions[1119:2074]

@@ -15,7 +15,7 @@ from nocam.imu.file_calibration import calibrate, calibrate_trial
 from nocam.imu.live_calibration import LiveCalibrator
 from nocam.imu.recording import ImuFrames
 from nocam.imu.simulate import as_reported, simulate_imu
-from nocam.imu.sites import MIRRORED, SIX_SITES
+from nocam.imu.sites import SIX_SITES
 
 LEGS = [site for site in SITES if site.endswith(("pelvis", "thigh", "shank", "foot"))]
 WALKING = slice(150, 450)
@@ -75,22 +75,22 @@ def test_movement_raises_the_quality(walk):
 
 
 @pytest.mark.parametrize(
-    "swaps",
+    ("sites", "swaps"),
     [
-        {"left_shank": "right_shank"},
-        {"left_wrist": "right_wrist"},
-        {"left_thigh": "left_shank"},
-        {"pelvis": "left_foot"},
-        {SITES[site]: SITES[MIRRORED[site]] for site in range(3, 13, 2)},
+        (SIX_SITES, {"left_shank": "right_shank"}),
+        (SIX_SITES, {"left_wrist": "right_wrist"}),
+        ("all", {"left_thigh": "left_shank"}),
+        ("all", {"pelvis": "left_foot"}),
+        (LEGS, {site: site.replace("left", "right") for site in LEGS[1::2]}),
     ],
 )
-def test_mixed_up_sites_are_noticed(wearer, swaps):
-    frames = strapped_on(simulate_imu(wearer.cut(slice(2400)), "all", rate=20))
+def test_mixed_up_sites_are_noticed(wearer, sites, swaps):
+    frames = strapped_on(simulate_imu(wearer.cut(slice(2400)), sites, rate=20))
     swaps = swaps | {there: here for here, there in swaps.items()}
     order = [SITES.index(swaps.get(site, site)) for site in SITES]
     mixed = replace(frames, wxyz=frames.wxyz[:, order], acceleration=frames.acceleration[:, order])
     quality = calibrate(mixed, "walk.csv").quality
-    assert quality.suggested == swaps and max(quality.scores[site] for site in swaps) < 0.6
+    assert quality.suggested == swaps and max(quality.scores[site] for site in swaps) < 0.5
 
 
 @pytest.mark.parametrize("restarted", [False, True])

@@ -15,7 +15,7 @@ from nocam.imu.estimator import PoseEstimator
 from nocam.imu.file_calibration import CalibrationTrial, calibrate
 from nocam.imu.fused_checks import listed
 from nocam.imu.models import DenoisingSteps, load_imu_model
-from nocam.imu.quality import Quality
+from nocam.imu.quality import POOR, Quality
 from nocam.imu.recording import ImuFrames, ImuRecording
 from nocam.imu.sensor_sites import assign_sites
 from nocam.imu.stance import pose_name
@@ -23,8 +23,6 @@ from nocam.imu.stream_checks import check_streams
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
-
-_POOR = 0.5
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,7 @@ def quality_checks(quality: Quality, sensors: Mapping[str, str]) -> list[Check]:
         placement = warning("placement", f"{cause}: {found}.", f'If so, give --map "{pairs}".')
     scores = ", ".join(f"{site} {score:.2f} (±{quality.degrees[site]:.0f}°)" for site, score in quality.scores.items())
     evidence = f"Calibration quality, from 0 to 1: {scores}."
-    if poor := [site for site, score in quality.scores.items() if score < _POOR]:
+    if poor := [site for site, score in quality.scores.items() if score < POOR]:
         fix = f"It is poor for {', '.join(poor)}. Check the sites and straps, and walk for ten seconds after standing."
         return [placement, warning("calibration", evidence, fix)]
     return [placement, passed("calibration", evidence)]

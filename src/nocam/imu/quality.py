@@ -7,13 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nocam.imu.sites import SITES
+from nocam.imu.sites import MIRRORED, SITES
 
 if TYPE_CHECKING:
     from jaxtyping import Float, Int
 
+POOR = 0.5
 _HALF_SCORE = np.radians(25)
-_LEAST_WINDOWS, _SURE = 2, 0.5
+_GIVEN = np.eye(len(SITES), dtype=bool)
+_TRAINED_ODDS = np.where(_GIVEN, 0.86, np.where(_GIVEN[MIRRORED], 0.075, 0.005))
+_INDEPENDENT_WINDOWS = 3
+# The log odds against a mix-up of two sensors, for each; and more against a site that was given no sensor at all.
+_MIX_UP, _UNUSED = 3.0, 8.0
 
 
 @dataclass(frozen=True)
@@ -35,22 +40,21 @@ class SiteVotes:
         self._sums, self._windows = np.zeros((len(SITES), len(SITES))), np.zeros(len(SITES))
 
     def add(self, sites: Int[np.ndarray, " sensor"], probabilities: Float[np.ndarray, "sensor site"]) -> None:
-        self._sums[sites] += probabilities
+        self._sums[sites] += np.log((probabilities + 1e-3) / _TRAINED_ODDS[sites])
         self._windows[sites] += 1
 
     def quality(self, sites: Int[np.ndarray, " sensor"], deviations: Float[np.ndarray, " sensor"]) -> Quality:
-        windows = self._windows[sites, None]
-        shares = np.where(
-            windows >= _LEAST_WINDOWS, self._sums[sites] / np.maximum(windows, 1), np.eye(len(SITES))[sites]
-        )
-        right = shares[np.arange(len(sites)), sites]
-        scores = 0.5 ** ((deviations / _HALF_SCORE) ** 2) * np.minimum(right / 0.8, 1)
+        fit = self._sums[sites] / np.maximum(self._windows[sites, None] / _INDEPENDENT_WINDOWS, 1)
+        against = _MIX_UP * ~_GIVEN[sites] + _UNUSED * ~_GIVEN[sites].any(0)
+        gain = fit - fit[_GIVEN[sites]][:, None] - against
+        scores = 0.5 ** ((deviations / _HALF_SCORE) ** 2)
         names = [SITES[site] for site in sites]
         suggested = {}
-        if ((shares.max(1) > _SURE) & (shares.argmax(1) != sites)).any():
+        if gain.max() > 0:
             from scipy.optimize import linear_sum_assignment
 
-            _, worn = linear_sum_assignment(-np.log(shares + 1e-3))
+            _, worn = linear_sum_assignment(gain, maximize=True)
             suggested = {name: SITES[site] for name, site in zip(names, worn, strict=True) if SITES[site] != name}
+            scores[worn != sites] = scores[worn != sites].clip(max=POOR / 2)
         by_name = (dict(zip(names, values.tolist(), strict=True)) for values in (scores, np.degrees(deviations)))
         return Quality(next(by_name), next(by_name), suggested)
