@@ -87,6 +87,17 @@ def test_a_wide_table_with_conventions_of_its_own(tmp_path, rng):
     assert_allclose(second.acceleration, truth.inv().apply(free + np.array([0, 0, 9.81])), atol=1e-4)
 
 
+@pytest.mark.parametrize("edit", [str, lambda text: text.replace(",", ";").replace("0.", "0,")])
+def test_a_row_for_each_sensor(tmp_path, edit):
+    rows = "0.00,L.1,0,1,0,0\n0.01,7,1,0,0,0\n0.02,L.1,0,0,1,0\n0.03,7,,,,\n0.05, 7,0,0,0,1\n"
+    (tmp_path / "a.csv").write_text(edit("t,Node,i,j,k,r\n" + rows))
+    rig = rig_file(tmp_path, 'columns = {sensor = "node", time = "t", quaternion = ["r", "i", "j", "k"]}')
+    found = {
+        one.name: (one.time.tolist(), one.wxyz.argmax(1).tolist()) for one in read(tmp_path / "a.csv", rig).streams
+    }
+    assert found == {"L.1": ([0, 0.02], [2, 3]), "7": ([0.01, 0.05], [1, 0])}
+
+
 def test_a_file_for_each_sensor_with_a_counter_that_wraps(tmp_path):
     for name, counts in (("head", [254, 255, 0, 2]), ("pelvis", [0, 1, 2])):
         (tmp_path / f"{name}.csv").write_text("n;a;b;c;d;e;f\n" + "".join(f"{n};0;0;9,8;90;0;0\n" for n in counts))

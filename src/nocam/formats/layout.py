@@ -22,6 +22,7 @@ UNITS: Mapping[str, Mapping[str, float]] = {
     "gyroscope": TURN_RATE_UNITS,
     "euler": ANGLE_UNITS,
 }
+MOST_SENSORS = 100
 ORIENTATIONS = ("quaternion", "matrix", "euler")
 
 
@@ -94,6 +95,8 @@ class Layout:
     origin: Callable[[Path, Header], Origin] = lambda path, _: Origin(path.stem)
     holds: str = "sensor"
     """What one file holds: a whole "trial", a "sensor" or some of its streams, or a "stream" in a sensor's folder."""
+    label: str = ""
+    """The column that names each row's sensor, in a table that has a row for each."""
     conventions: Callable[[Path, Header], Conventions] = lambda *_: Conventions()
     down_is_ned: Callable[[Header], object] = lambda _: False
     """Whether gravity that points down can only mean a north-east-down world."""

@@ -11,6 +11,7 @@ from nocam.errors import NocamError
 from nocam.files import PathLike
 from nocam.formats.clock import table_time
 from nocam.formats.imu_columns import quaternions, stream
+from nocam.formats.layout import MOST_SENSORS
 from nocam.formats.opensim_xml import read_document
 from nocam.formats.table import LARGEST, MOST_GIGABYTES, Header, Table
 from nocam.formats.text import open_text
@@ -23,7 +24,6 @@ _LIMBS = {
 _SITE_OF_BODY = {site: site for site in SITES} | {
     f"{body}_{side[0]}": f"{side}_{site}" for side in ("left", "right") for body, site in _LIMBS.items()
 }
-MOST_SENSORS = 100
 _SLOWEST_HZ = 5.0
 
 

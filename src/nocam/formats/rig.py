@@ -29,7 +29,10 @@ _WIDTHS = {"quaternion": 4, "matrix": 9, "euler": 3, "acceleration": 3, "gyrosco
 _KEYS: dict[str, dict[str, type]] = {
     "": {"format_version": int, "height": float, "pose": str, "rate": float, "start_together": bool}
     | dict.fromkeys(("sensors", "columns", "conventions"), dict),
-    "columns": {**dict.fromkeys(("time", "time_unit", "counter", "euler_axes", "euler_unit"), str), "wrap": int}
+    "columns": {
+        **dict.fromkeys(("sensor", "time", "time_unit", "counter", "euler_axes", "euler_unit"), str),
+        "wrap": int,
+    }
     | dict.fromkeys(_WIDTHS, list),
     "conventions": {one.name: type(one.default) for one in fields(Conventions)},
 }
@@ -53,6 +56,7 @@ class Rig:
     conventions: Conventions = field(default_factory=Conventions)
     clock: Clock | None = None
     parts: tuple[Part, ...] = ()
+    label: str = ""
 
     @property
     def layout(self) -> Layout | None:
@@ -63,8 +67,8 @@ class Rig:
 
         if not self.parts:
             return None
-        holds = "trial" if SENSOR in self.parts[0].columns[0] else "sensor"
-        return Layout(DECLARED, marks, (self.clock,) if self.clock else (), self.parts, holds=holds)
+        holds = "trial" if self.label or SENSOR in self.parts[0].columns[0] else "sensor"
+        return Layout(DECLARED, marks, (self.clock,) if self.clock else (), self.parts, holds=holds, label=self.label)
 
 
 def read_rig(path: PathLike) -> Rig:
@@ -149,13 +153,15 @@ def _with_columns(rig: Rig, columns: Mapping[str, Any]) -> Rig:
         )
     if len({SENSOR in pattern for one in parts for pattern in one.columns}) > 1:
         raise NocamError("[columns]: write {sensor} in the name of every measured column, or of none.")
+    if "sensor" in columns and SENSOR in parts[0].columns[0]:
+        raise NocamError("[columns]: the sensor is named both by a column and by {sensor}. Keep one.")
     wraps, clock = (columns["wrap"],) if "wrap" in columns else (), None
     if "time" in columns:
         clock = Clock(_pattern(columns["time"]), (SECONDS[columns.get("time_unit", "s")],), wraps, columns["time"])
     elif "counter" in columns:
         clock = Clock(_pattern(columns["counter"]), (), wraps, columns["counter"])
     rest = replace(rig.conventions, acceleration_unit="m/s^2", gyroscope_unit="rad/s")
-    return replace(rig, conventions=rest, clock=clock, parts=tuple(parts))
+    return replace(rig, conventions=rest, clock=clock, parts=tuple(parts), label=plain_name(columns.get("sensor", "")))
 
 
 def _pattern(column: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ from nocam.body import rotations as rot
 from nocam.errors import NocamError
 from nocam.formats.clock import SECONDS
 from nocam.formats.imu_columns import quaternions
-from nocam.formats.layout import ORIENTATIONS, UNITS, Clock, Layout, Part
+from nocam.formats.layout import MOST_SENSORS, ORIENTATIONS, UNITS, Clock, Layout, Part
 from nocam.formats.table import Header, Table, find_header, head_of, read_table
 from nocam.imu.conventions import Z_UP_FROM
 
@@ -59,12 +59,27 @@ def read_sheets(layout: Layout, path: Path) -> tuple[list[Sheet], tuple[str, ...
     if not whole:
         return [], ()
     wanted |= {name for name in header.names for clock in layout.clocks if re.fullmatch(clock.column, name)}
-    table = read_table(path, layout.marks, wanted.__contains__, f"of {layout.name}")
+    wanted |= {layout.label} - {""}
+    table = read_table(path, layout.marks, wanted.__contains__, f"of {layout.name}", layout.label)
     by_sensor = defaultdict(list)
     for one, sensor, names in whole:
         by_sensor[sensor].append((one, names))
-    sheets = (_sheet(layout, path, table, sensor, parts) for sensor, parts in by_sensor.items())
+    sheets = (
+        _sheet(layout, path, rows, label or sensor, parts)
+        for label, rows in (_by_label(table, layout.label) if layout.label else [("", table)])
+        for sensor, parts in by_sensor.items()
+    )
     return list(filter(None, sheets)), table.notes
+
+
+def _by_label(table: Table, column: str) -> Iterator[tuple[str, Table]]:
+    places = table.columns([column])[:, 0]
+    if len(table.labels) > MOST_SENSORS:
+        raise table.header_error(f"{column} has over {MOST_SENSORS} different values. Expected the sensors' names.")
+    table.refuse(np.isnan(places), lambda _: f"{column} is empty. Name the row's sensor, or remove the row.")
+    for place, label in enumerate(table.labels):
+        rows = np.flatnonzero(places == place)
+        yield label, replace(table, values=table.values[rows], lines=table.lines[rows], places=np.arange(len(rows)))
 
 
 def _sheet(

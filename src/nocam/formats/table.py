@@ -75,6 +75,8 @@ class Table:
     cut: Mapping[str, float] | None
     """The whole cells of a last line that was cut short, if there was one."""
     notes: tuple[str, ...]
+    labels: tuple[str, ...] = ()
+    """The texts of the one column that was read as text, whose values are places in this."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -170,8 +172,10 @@ def _name_and_unit(cell: str) -> tuple[str, str]:
     return re.sub(r"[\s-]+", "_", match[1]), (match[2] or match[3] or "").strip()
 
 
-def read_table(path: PathLike, is_header: HeaderTest, wanted: Callable[[str], object], expected: str) -> Table:
-    """The `wanted` columns, which must hold numbers. `expected` describes the header for when none is found."""
+def read_table(
+    path: PathLike, is_header: HeaderTest, wanted: Callable[[str], object], expected: str, label: str = ""
+) -> Table:
+    """The `wanted` columns, which must hold numbers, but for `label`. `expected` describes a header that is missing."""
     with open_text(path, MOST_GIGABYTES) as file:
         head = file.read(HEAD_BYTES)
         if (header := _find_header(head, is_header)) is None:
@@ -182,7 +186,7 @@ def read_table(path: PathLike, is_header: HeaderTest, wanted: Callable[[str], ob
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise NocamError(f"{path}, line {header.line}: two columns are named {twice}. Rename or remove one.")
         file.seek(0)
-        body = _Body(str(path), file, header, used)
+        body = _Body(str(path), file, header, used, header.names.index(label) if label in names else -1)
         chunks = list(body)
     if not any(np.isfinite(values).any() for values, _ in chunks):
         raise NocamError(f"{path} has no rows of numbers under its header (line {header.line}). Export it again.")
@@ -190,14 +194,15 @@ def read_table(path: PathLike, is_header: HeaderTest, wanted: Callable[[str], ob
     places = np.flatnonzero(~np.isnan(values).all(1))
     if len(places) < len(values):
         values, lines = values[places], lines[places]
-    return Table(str(path), header, names, values, lines, places - places[0], body.cut, body.notes)
+    return Table(str(path), header, names, values, lines, places - places[0], body.cut, body.notes, tuple(body.labels))
 
 
 class _Body:
     """The rows under a header, a chunk at a time: by NumPy where they are regular, and else cell by cell."""
 
-    def __init__(self, source: str, file: TextIO, header: Header, used: list[int]) -> None:
-        self.source, self.header, self.used = source, header, used
+    def __init__(self, source: str, file: TextIO, header: Header, used: list[int], label: int) -> None:
+        self.source, self.header, self.used, self.label = source, header, used, label
+        self.labels: dict[str, int] = {}
         self.rest = islice(file, header.end, None)
         self.line = header.end
         self.decimal_mark = ""
@@ -230,15 +235,18 @@ class _Body:
         text = "".join(lines)
         if self.decimal_mark == separator or not text.endswith("\n") or text.isspace() or text.count('"') % 2:
             return None
+        if self.decimal_mark == "," and self.label >= 0:
+            return None  # a label may have either mark in it
         if self.decimal_mark == ",":
             text = text.replace(".", "?").replace(",", ".")
         if (trailing := lines[0].count(separator) + 1 - width) > 0:
             text = text.replace(separator * trailing + "\n", "\n")
         # Unused columns are read as one character, so that NumPy still checks the length of every row.
         row = np.dtype([(str(index), "f8" if index in self.used else "U1") for index in range(width)])
+        converters = {self.label: self._place} if self.label >= 0 else None
         for filled in _with_empty_cells_filled(text, separator):
             with suppress(ValueError):
-                rows = np.loadtxt(filled.split("\n"), row, comments=None, delimiter=separator, quotechar='"', ndmin=1)
+                rows = np.loadtxt(filled.split("\n"), row, None, separator, converters, quotechar='"', ndmin=1)
                 values = np.stack([rows[str(index)] for index in self.used], axis=1)
                 return values if len(values) == len(lines) and not (np.abs(values) > LARGEST).any() else None
         return None
@@ -277,8 +285,14 @@ class _Body:
             )
         return [self._number(cells, index) for index in self.used]
 
+    def _place(self, label: str) -> float:
+        label = label.strip().strip('"')
+        return math.nan if label in ("", "nan") else self.labels.setdefault(label, len(self.labels))
+
     def _number(self, cells: list[str], index: int) -> float:
         cell = cells[index]
+        if index == self.label:
+            return self._place(cell)
         if cell in ("", "NA"):
             return math.nan
         other_mark = "." if self.decimal_mark == "," else ","

@@ -11,6 +11,7 @@ import numpy as np
 from nocam.errors import NocamError
 from nocam.files import PathLike, atomic_write
 from nocam.formats import ti_packets
+from nocam.formats.clock import NoClockError
 from nocam.formats.ti_config import TiConfig, frame_period
 from nocam.formats.ti_packets import ALIGNMENT, HEADER_BYTES, MAGIC, Packets, major_version
 from nocam.radar.recording import RadarRecording
@@ -69,7 +70,7 @@ def read_uart(path: PathLike, config: TiConfig | None = None, rate: float | None
     clock = _clock_period(frames)
     if period is None:
         if clock is None:
-            raise NocamError(
+            raise NoClockError(
                 f"{path}: has {_count(len(frames), 'frame')} but no usable clock. "
                 "Give --rate HZ, or the radar's .cfg file as another input."
             )
