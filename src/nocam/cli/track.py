@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -99,12 +100,13 @@ def _track_trials(
     said = set()
 
     def progress(outcome: Outcome) -> None:
-        """What holds for every trial is said once."""
+        """A remark that differs only in its figures is made once. The summary has them all."""
         say(f"{outcome.trial}: {outcome.status}" + f", {outcome.frames} frames." * bool(outcome.output))
         for note in outcome.notes.splitlines():
-            if note not in said or outcome.status == "failed":
+            gist = re.sub(r"\d+", "", note)
+            if gist not in said or outcome.status == "failed" or note.startswith("Warning"):
                 say(f"  {note}")
-                said.add(note)
+                said.add(gist)
 
     outcomes = track_trials(inputs, folder, format, jobs=jobs, bone_names=bone_names, progress=progress, **options)
     written, failed = sum(bool(one.output) for one in outcomes), sum(one.status == "failed" for one in outcomes)

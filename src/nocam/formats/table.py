@@ -243,10 +243,10 @@ class _Body:
             text = text.replace(separator * trailing + "\n", "\n")
         # Unused columns are read as one character, so that NumPy still checks the length of every row.
         row = np.dtype([(str(index), "f8" if index in self.used else "U1") for index in range(width)])
-        converters = {self.label: self._place} if self.label >= 0 else None
+        converters: dict[int | str, Callable[[str], float]] = {self.label: self._place} if self.label >= 0 else {}
         for filled in _with_empty_cells_filled(text, separator):
             with suppress(ValueError):
-                rows = np.loadtxt(filled.split("\n"), row, None, separator, converters, quotechar='"', ndmin=1)
+                rows = np.loadtxt(filled.split("\n"), row, None, separator, converters or None, quotechar='"', ndmin=1)
                 values = np.stack([rows[str(index)] for index in self.used], axis=1)
                 return values if len(values) == len(lines) and not (np.abs(values) > LARGEST).any() else None
         return None

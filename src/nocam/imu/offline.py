@@ -74,9 +74,10 @@ def quality_checks(quality: Quality, sensors: Mapping[str, str]) -> list[Check]:
         pairs = ",".join(f"{sensors.get(given, given)}={site}" for given, site in moved.items())
         cause = "Left and right seem swapped" if sides else "A site seems wrong"
         placement = warning("placement", f"{cause}: {found}.", f'If so, give --map "{pairs}".')
-    scores = ", ".join(f"{site} {score:.2f} (±{quality.degrees[site]:.0f}°)" for site, score in quality.scores.items())
-    evidence = f"Calibration quality, from 0 to 1: {scores}."
-    if poor := [site for site, score in quality.scores.items() if score < POOR]:
+    scores = {site: score for site, score in quality.scores.items() if site in sensors}
+    each = ", ".join(f"{site} {score:.2f} (±{quality.degrees[site]:.0f}°)" for site, score in scores.items())
+    evidence = f"Calibration quality, from 0 to 1: {each}."
+    if poor := [site for site, score in scores.items() if score < POOR]:
         fix = f"It is poor for {', '.join(poor)}. Check the sites and straps, and walk for ten seconds after standing."
         return [placement, warning("calibration", evidence, fix)]
     return [placement, passed("calibration", evidence)]
