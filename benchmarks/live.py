@@ -353,14 +353,16 @@ def flood(_: Path) -> None:
         trackers.send("pelvis", datagram := devices.slime(kind, 0, payload))
         while not avatar.times:
             time.sleep(0.1)
-        before, began = child.memory_info().rss, time.time()
+        before, began, spent = child.memory_info().rss, time.time(), sum(child.cpu_times()[:2])
         while time.time() < began + 3:
             trackers.send("pelvis", datagram)
             count += 1
+        poses, spent = sum(stamp > began for stamp in avatar.times), sum(child.cpu_times()[:2]) - spent
         with suppress(ConnectionError):
             devices.post(ports[1], bytes(200 << 20))
-        grown, poses = child.memory_info().rss - before, sum(began < stamp < began + 3 for stamp in avatar.times)
-    print(f"{count / 3:,.0f} packets/s, then a request of 200 MB: {grown / 1e6:.1f} MB more, {poses / 3:.0f} poses/s.")
+        grown = child.memory_info().rss - before
+    print(f"{count / 3:,.0f} packets/s for 3 s: {poses / spent:.0f} poses a second of processor time.")
+    print(f"After that and a request of 200 MB, memory has grown by {grown / 1e6:.1f} MB.")
 
 
 def main() -> None:

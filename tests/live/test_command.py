@@ -38,6 +38,7 @@ IN_A_TERMINAL = "import os, nocam.cli; os.login_tty(os.dup(0)); nocam.cli.main()
         (["slimevr://:0", "--height", "175"], "give 1.75"),
         (["slimevr://:0", "--speed", "2"], "--speed does not apply"),
         (["slimevr://:0", "--radar-height", "1"], "--radar-height does not apply"),
+        (["slimevr://:0", "--calibrated"], "--calibrated does not apply"),
         (["slimevr://:0", "--fps", "0"], "frame rate"),
         (["missing.nocam"], "cannot be read"),
     ],

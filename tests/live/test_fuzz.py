@@ -110,6 +110,12 @@ def test_ti(hub, stack, truth, tmp_path, rng):
     assert len(clouds) > 50 and all(np.isfinite(cloud.points[:, :3]).all() for cloud in clouds)
 
 
+def test_a_gyroscope_in_degrees_is_not_dropped_in_silence(hub):
+    sensor = hub.sensor("a")
+    assert not hub.sample(sensor, 0, [np.nan] * 4, None) and not hub.said
+    assert not hub.sample(sensor, 0, None, (0, 0, 9.8), (0, 150, 0)) and "rad/s" in hub.said[0]
+
+
 def test_a_flood_is_shed(source, hub, rng):
     slimevr, ((kind, payload),) = source(SlimeVr), slime_sample([1, 0, 0, 0], [0, 0, 0], "bundle")
     for port in range(500):

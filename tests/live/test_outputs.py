@@ -2,6 +2,7 @@ import json
 import os
 import socket
 import threading
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -10,8 +11,11 @@ from pythonosc.osc_packet import OscPacket
 from scipy.spatial.transform import Rotation
 
 from nocam import ImuTracker, Live, NocamError, load_motion
+from nocam.body import rotations as rot
 from nocam.body.skeleton import JOINT_NAMES, PARENTS
+from nocam.formats.imu_table import write_imu_table
 from nocam.formats.motion_inputs import read_motion
+from nocam.imu.simulate import as_reported, simulate_imu
 from nocam.imu.sites import SITES, SIX_SITES
 from nocam.live import takes
 from nocam.live.address import Address
@@ -137,3 +141,15 @@ def test_the_viewer_follows_the_newest_pose(table, stack, until, monkeypatch):
     last = list(islice(live, 200))[-1]
     until(lambda: view.scene and view.scene.stage.motion.time[0] >= last.time)
     assert len(view.scene.stage.worn) == 6 and view.address.startswith(f"http://{HOST}:")
+
+
+def test_a_slow_table_of_gyroscopes_and_insoles_replays_at_over_60_hz(truth, tmp_path):
+    frames = as_reported(simulate_imu(truth.cut(slice(0, 200)), "pelvis,left_shank", insoles=True, rate=25))
+    recording = frames.recording("walk")
+    spin = np.pad(rot.to_rotvec(rot.between(frames.wxyz[:-1, 0], frames.wxyz[1:, 0])) * 25, [(1, 0), (0, 0)])
+    streams = replace(recording.streams[0], wxyz=None, gyroscope=spin), recording.streams[1]
+    write_imu_table(replace(recording, streams=streams), tmp_path / "walk.csv")
+    poses = list(Live(tmp_path / "walk.csv", speed=np.inf, record=tmp_path / "walk.nocam", say=None))
+    np.testing.assert_allclose(np.diff([pose.time for pose in poses]), 1 / 75)
+    assert all(pose.sensors.sum() == 2 for pose in poses) and poses[-1].contacts.tolist() == frames.insoles[-1].tolist()
+    np.testing.assert_array_equal(list(Live(tmp_path / "walk.nocam", speed=np.inf))[-1].positions, poses[-1].positions)

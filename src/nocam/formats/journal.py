@@ -154,6 +154,10 @@ def _sample_records(channel: int, sample: ImuSample) -> bytes:
     return record(_Kind.EXTRAS, (sample.gyroscope, 3), (sample.magnetometer, 3), (None, 1)) + main
 
 
+def _mounting(height: float | None, tilt: float, pan: float) -> Mounting:
+    return Mounting(None if height is None else float(height), float(tilt), float(pan))
+
+
 @contextmanager
 def _opened(path: PathLike) -> Iterator[tuple[Settings, BinaryIO]]:
     try:
@@ -168,7 +172,7 @@ def _opened(path: PathLike) -> Iterator[tuple[Settings, BinaryIO]]:
                     height and float(height),
                     str(given["pose"]),
                     bool(given["calibrated"]),
-                    mounting and Mounting(**{key: value and float(value) for key, value in dict(mounting).items()}),
+                    mounting and _mounting(**mounting),
                     str(given["started"]),
                 )
             except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
@@ -274,7 +278,12 @@ def _stretches(path: PathLike) -> list[tuple[ImuStream, ...]]:
             continue
         start, end = time[frames[0]] - _STANCE_SECONDS, time[frames[-1]]
         within = sampled[(time[sampled] >= start) & (time[sampled] <= end)]
-        channels = {_text(records[row]): int(records["channel"][row]) for row in placements[placements < frames[-1]]}
+        # A sensor that replaces another belongs to the next calibration.
+        joined, worn = (
+            placements[(placements > frames[0]) & (placements < frames[-1])],
+            placements[placements < frames[0]],
+        )
+        channels = {_text(records[row]): int(records["channel"][row]) for row in (*joined[::-1], *worn)}
         found = (
             _stream(site, f"{path}, {named.get(channel)}", records, within[records["channel"][within] == channel])
             for site, channel in channels.items()

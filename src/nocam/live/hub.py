@@ -104,6 +104,9 @@ class Hub:
         else:
             sound = gyroscope is not None and acceleration is not None and math.hypot(*gyroscope) < MOST_SPIN
         if not (sound and abs(time) < 1e9):
+            if math.isfinite(sum(wxyz or gyroscope or [math.nan])):
+                expected = "a quaternion of length 1" if wxyz else "a gyroscope in rad/s, and acceleration in m/s²"
+                self.notice(f"Warning: {sensor.name} sends impossible samples, which are dropped. Expected {expected}.")
             return []
         sensor.heard, sensor.count = self.now(), sensor.count + (not repeated)
         data = ImuSample(time, as_stored(wxyz), as_stored(acceleration))

@@ -14,6 +14,7 @@ from nocam.errors import NocamError
 from nocam.files import PathLike
 from nocam.formats import journal
 from nocam.formats.journal import Event, Settings
+from nocam.imu.conventions import Conventions
 from nocam.imu.recording import ImuRecording
 from nocam.imu.sensor_sites import assign_sites
 from nocam.imu.site_labels import site_or_unused
@@ -97,6 +98,10 @@ class Input:
         options, addresses, sources = self._options, [Address(url) for url in urls], []
         options.refuse("devices", "rate", "speed")
         types = source_types(addresses)
+        if raw := next((address.url for address in addresses if address.scheme != "lsl"), None):
+            options.refuse(raw, "calibrated")
+        if self._given.declared.conventions != Conventions():
+            raise NocamError(f"{options.rig}: [conventions] apply to files. Give devices a rig without them.")
         if types[0].kind == "imu":
             sites = None if self._given.sites is None else site_names(self._given.sites)
             self.guide = Guide(self._hub, self._mapping(), sites, options.countdown, self.settings.pose)

@@ -18,6 +18,7 @@ from nocam.live.mailbox import Worker
 from nocam.live.naming import create
 
 _WAITING = 64  # frames
+_LAST_SECONDS = 2.0
 
 
 @lru_cache
@@ -38,7 +39,7 @@ def pose_line(pose: Pose) -> bytes:
 class JsonLines:
     def __init__(self, target: str, patient: bool, say: Callable[[str], None], gone: Callable[[], None]) -> None:
         """`target` is a path, or "-". `gone` is called when nothing more can be written."""
-        self._target, self._say, self._gone = target, say, gone
+        self._target, self._patient, self._say, self._gone = target, patient, say, gone
         self._file: BinaryIO | None = None
         self.failure: str | None = None
         if target != "-" and not Path(target).is_fifo():
@@ -50,11 +51,11 @@ class JsonLines:
     def dropped(self) -> int:
         return self._worker.dropped
 
-    def send(self, poses: Sequence[Pose], now: float) -> None:
+    def send(self, poses: Sequence[Pose], instant: float) -> None:
         self._worker.put(poses)
 
     def close(self) -> None:
-        self._worker.finish()
+        self._worker.finish(None if self._patient else _LAST_SECONDS)
 
     def _open(self) -> BinaryIO:
         """Not `sys.stdout`: a write that is stuck in it would keep Python from exiting. A pipe waits for its reader."""

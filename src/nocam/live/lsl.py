@@ -146,7 +146,7 @@ def _labels(info: Any) -> list[str]:
 class LslOutlet:
     """Each joint's position in the world and rotation from its parent, stamped with the instant of the motion."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, hub: Hub) -> None:
         address.allow("reach", "fps")
         self._lsl, name = library(address), address.place or "nocam"
         axes = {"x": "PositionX", "y": "PositionY", "z": "PositionZ"}
@@ -158,13 +158,11 @@ class LslOutlet:
         info.set_channel_types([*axes.values()] * len(JOINT_NAMES))
         info.set_channel_units((["meters"] * 3 + ["normalized"] * 4) * len(JOINT_NAMES))
         self._outlet = self._lsl.StreamOutlet(info, max_buffered=10)  # hundreds of frames, for each consumer
-        self._offset = math.inf
+        self._offset = self._lsl.local_clock() - hub.now()
 
-    def send(self, poses: Sequence[Pose], now: float) -> None:
-        if self._offset == math.inf:
-            self._offset = self._lsl.local_clock() - now
+    def send(self, poses: Sequence[Pose], instant: float) -> None:
         values = np.concatenate([poses[0].positions, poses[0].rotations], axis=1)
-        self._outlet.push_sample(values.ravel().tolist(), poses[0].time + self._offset)
+        self._outlet.push_sample(values.ravel().tolist(), instant + self._offset)
 
     def close(self) -> None:
         self._outlet = None

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from itertools import count, repeat
+from itertools import repeat
 
 import numpy as np
 
+from nocam.body.editing import even_times
 from nocam.body.skeleton import CONTACT_NAMES
 from nocam.errors import NocamError
 from nocam.formats.journal import Calibration, Cloud, Event, Frame, Placement, Sample
@@ -28,11 +29,8 @@ def _frame_times(clocks: list[np.ndarray]) -> Iterator[np.ndarray]:
     start, end = min(clock[0] for clock in clocks), max(clock[-1] for clock in clocks)
     period = min(*map(period_of, clocks), 1)
     step = max(period / math.ceil(period * LEAST_FPS - 0.01), 1e-3)
-    for first in count(0, _BLOCK):
-        times = start + (first + np.arange(_BLOCK)) * step
-        if not len(times := times[times <= end + step / 2]):
-            return
-        yield times
+    times = even_times(start, end + step / 2, 1 / step)
+    return (times[first : first + _BLOCK] for first in range(0, len(times), _BLOCK))
 
 
 def imu_events(recording: ImuRecording, streams: Mapping[str, ImuStream]) -> Iterator[Event]:

@@ -233,9 +233,9 @@ class Live:
         try:
             poses = self._engine.apply(events)
             if poses:
-                now = self._hub.now()
+                instant = poses[0].time if self.urls else self._hub.now()  # a recording has its own clock
                 for sink in self.sinks:
-                    sink.send(poses, now)
+                    sink.send(poses, instant)
                 if self._poses:
                     self._poses.put(poses)
         finally:

@@ -14,8 +14,8 @@ from nocam.live.lines import JsonLines
 
 
 class Sink(Protocol):
-    def send(self, poses: Sequence[Pose], now: float) -> None:
-        """One instant's people, at least one. It never waits for the consumer."""
+    def send(self, poses: Sequence[Pose], instant: float) -> None:
+        """At least one person, at an instant in seconds since the session began. It never waits for the consumer."""
 
     def close(self) -> None: ...
 
@@ -24,10 +24,10 @@ class _Thinned:
     def __init__(self, sink: Sink, fps: float) -> None:
         self._sink, self._period, self._due = sink, 1 / fps, -math.inf
 
-    def send(self, poses: Sequence[Pose], now: float) -> None:
+    def send(self, poses: Sequence[Pose], instant: float) -> None:
         if (time := poses[0].time) >= self._due - 1e-6:
             self._due = (self._due if time - self._due < self._period else time) + self._period
-            self._sink.send(poses, now)
+            self._sink.send(poses, instant)
 
     def close(self) -> None:
         self._sink.close()
@@ -41,11 +41,11 @@ def open_sink(target: str, hub: Hub, patient: bool, gone: Callable[[], None]) ->
             )
         return JsonLines(target, patient, hub.say, gone)
     address = Address(target)
-    fps, sink = address.number("fps", 1, 1000), _sender(address)
+    fps, sink = address.number("fps", 1, 1000), _sender(address, hub)
     return _Thinned(sink, fps) if fps else sink
 
 
-def _sender(address: Address) -> Sink:
+def _sender(address: Address, hub: Hub) -> Sink:
     if address.scheme == "vmc":
         from nocam.live.vmc import Vmc
 
@@ -53,5 +53,5 @@ def _sender(address: Address) -> Sink:
     if address.scheme == "lsl":
         from nocam.live.lsl import LslOutlet
 
-        return LslOutlet(address)
+        return LslOutlet(address, hub)
     raise address.error(unknown("destination", address.scheme, ("vmc", "lsl")))

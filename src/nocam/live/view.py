@@ -39,7 +39,7 @@ class LiveView:
         self._stop, self._thread = threading.Event(), threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def send(self, poses: Sequence[Pose], now: float) -> None:
+    def send(self, poses: Sequence[Pose], instant: float) -> None:
         self._newest = poses[0]
 
     def close(self) -> None:

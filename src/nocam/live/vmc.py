@@ -62,11 +62,11 @@ class Vmc:
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.setblocking(False)
 
-    def send(self, poses: Sequence[Pose], now: float) -> None:
+    def send(self, poses: Sequence[Pose], instant: float) -> None:
         pose, values = poses[0], self._values
         values[:, :3], values[0, :3] = pose.skeleton.offsets[: len(BONES)], pose.positions[0]
         values[:, 3:6], values[:, 6] = pose.rotations[: len(BONES), 1:], pose.rotations[: len(BONES), 0]
-        self._floats[self._places], self._floats[self._clock] = values * _MIRROR, now
+        self._floats[self._places], self._floats[self._clock] = values * _MIRROR, instant
         try:
             self._socket.sendto(self._bytes[: self._split], self._receiver)
             self._socket.sendto(self._bytes[self._split :], self._receiver)
