@@ -50,6 +50,12 @@ class _Figure:
         self.turn("shoulder", rot.X, amount * (4 + 13 * np.cos(cycle)))
         self.turn("elbow", rot.Y, -amount * _SIDES * (14 - 10 * np.cos(cycle)))
         sway = amount * np.cos(cycle[:, :1])
+        # The hip that bears the weight rises, its leg comes in under the body, and the toes point a little outward.
+        hitch = amount * np.cos(cycle[:, :1] - 2 * np.pi * 0.17)
+        self.turn("ankle", rot.Y, 7 * amount * _SIDES)
+        self.turn("hip", rot.Z, -4.5 * hitch - amount * _SIDES * (1.5 - 3 * peak(0.68, 4)))
+        self.turn("spine1", rot.Z, -4 * hitch)
+        self.turn("pelvis", rot.Z, 3 * hitch)
         self.turn("spine2", rot.Y, 6 * sway)
         self.turn("spine1", rot.X, 3 * amount)
         self.turn("hip", rot.Y, 4 * sway)

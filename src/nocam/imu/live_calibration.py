@@ -16,6 +16,7 @@ from nocam.imu.recording import ImuFrames
 from nocam.imu.sites import SITES
 from nocam.imu.stance import SEARCH_SECONDS, STILL_SECONDS, Stance, stance_in
 from nocam.imu.ticks import LONGEST_GAP, Ticker
+from nocam.runtime.model import load_model
 
 _LOOK_SECONDS, _READ_SECONDS, _EASE_SECONDS, _ROUNDING = 0.1, 0.5, 0.4, 1e-3
 
@@ -46,6 +47,8 @@ class LiveCalibrator:
 
     def __init__(self, pose: str) -> None:
         self._pose, self._warned = pose, set[str]()
+        for kind in ("imu-facing", "imu-mounting"):  # now, and not in the middle of a frame
+            load_model(None, kind)
         self._watch: _Watch | None = None
         self._calibrator: Calibrator | None = None
         self._rows: list[ImuFrames] = []

@@ -18,7 +18,8 @@ _GIVEN = np.eye(len(SITES), dtype=bool)
 _TRAINED_ODDS = np.where(_GIVEN, 0.86, np.where(_GIVEN[MIRRORED], 0.075, 0.005))
 _INDEPENDENT_WINDOWS = 3
 # The log odds against a mix-up of two sensors, for each; and more against a site that was given no sensor at all.
-_MIX_UP, _UNUSED = 3.0, 8.0
+_MIX_UP, _UNUSED = 2.0, 8.0
+_ODD = 2.5  # the log odds for another site that make a sensor's score poor, even if no exchange explains them
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class SiteVotes:
         fit = self._sums[sites] / np.maximum(self._windows[sites, None] / _INDEPENDENT_WINDOWS, 1)
         against = _MIX_UP * ~_GIVEN[sites] + _UNUSED * ~_GIVEN[sites].any(0)
         gain = fit - fit[_GIVEN[sites]][:, None] - against
-        scores = 0.5 ** ((deviations / _HALF_SCORE) ** 2)
+        scores = 0.5 ** ((deviations / _HALF_SCORE) ** 2) / (1 + np.exp(2 * (gain.max(1) - _ODD)))
         names = [SITES[site] for site in sites]
         suggested = {}
         if gain.max() > 0:
