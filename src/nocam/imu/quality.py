@@ -51,7 +51,9 @@ class SiteVotes:
         scores = 0.5 ** ((deviations / _HALF_SCORE) ** 2) / (1 + np.exp(2 * (gain.max(1) - _ODD)))
         names = [SITES[site] for site in sites]
         suggested = {}
-        if gain.max() > 0:
+        in_return = np.zeros_like(gain)
+        in_return[:, sites] = gain[:, sites].T
+        if (gain + in_return).max() > 0:  # rare, and the import is slow
             from scipy.optimize import linear_sum_assignment
 
             _, worn = linear_sum_assignment(gain, maximize=True)
