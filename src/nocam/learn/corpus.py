@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -294,4 +294,8 @@ def split_into(training: C, validation: C, files: CorpusFiles, validation_subjec
 
 
 def corpus_credits(corpus: Corpus) -> list[str]:
-    return [credit for source, credit in CREDITS.items() if any(s.startswith(f"{source}_") for s in corpus.subjects)]
+    return credits_for(corpus.subjects)
+
+
+def credits_for(subjects: Collection[str]) -> list[str]:
+    return [credit for source, credit in CREDITS.items() if any(s.startswith(f"{source}_") for s in subjects)]
