@@ -99,7 +99,7 @@ def test_a_session_at_the_keyboard_that_ends_in_a_kill(tmp_path, stack, trackers
     shows(r"arms down: 1")
     shows(r"A00000000002 +head +still +0% +75% +\d+%")
     os.write(ours, b" ")
-    shows(r"latency [\d.]+ ms, taking take-001.bvh")
+    shows(r"\d+ poses/s.*, taking take-001.bvh")
     os.write(ours, b" ")
     shows(r"Wrote take-001.bvh: \d+ frames at 30 Hz")
     until(lambda: sum(getattr(event, "posed", 0) for event in read_events(tmp_path / "raw.nocam")) > 20)

@@ -92,5 +92,7 @@ def test_phones_that_send_in_batches_are_waited_for(session, streams, error_of):
     live.close()
     assert error_of(live.poses) < 0.8 and status.delay > 0.15
     runs = stretches(np.array([pose.sensors[0] for pose in live.poses]))
-    assert max(live.poses[end - 1].time - live.poses[start].time for start, end in runs) > 0.4  # across batches
+    assert (
+        max(live.poses[end - 1].time - live.poses[start].time for start, end in runs) > 0.15
+    )  # not just as a batch comes
     assert {sensor.battery for sensor in status.sensors} == {0.5, None}

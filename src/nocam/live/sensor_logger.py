@@ -120,7 +120,7 @@ class SensorLogger(ThreadedSource):
             device.has_orientation, device.origin = True, device.origin or rows[0][0]
             times = [(row[0] - device.origin) / 1e9 for row in rows]
             timing = device.clocks.setdefault(suffix, clock.DeviceClock())
-            timing.hear(now, times[0], times[-1])
+            timing.hear(self.hub.now(), times[0], times[-1])  # with the wait behind other phones' batches
             sensor.link, sensor.delay = device.link, timing.delay
             sensor.place, sensor.battery = (
                 ("head" if suffix == "-earbuds" else None),
