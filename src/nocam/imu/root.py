@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from jaxtyping import Complex, Float
 
 # Chosen on the validation subjects.
-TRUST = (0.5, 0.95)
+TRUST = (0.3, 0.8)
 """The contact probabilities between which a foot point goes from free to held."""
 ROLL = 0.1
 """The share of the pelvis's speed at which a planted foot rolls on."""
