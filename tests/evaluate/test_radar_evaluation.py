@@ -54,12 +54,12 @@ def test_choosing_and_leaving_out_subjects(arrays, tmp_path):
     assert {one.subject for part in RadarRecipe(leave_out=2).read([path]) for one in part} == {1}
 
 
-def test_labels_relative_to_the_pelvis_have_no_absolute_error_and_cannot_train(arrays, tmp_path):
+def test_labels_relative_to_the_pelvis_have_no_absolute_error_and_are_stood_on_the_cloud_to_train(arrays, tmp_path):
     path = saved(tmp_path, arrays, joints=arrays["joints"] - arrays["joints"][:, :1])
     figures = evaluate_radar([path]).tables["Person"]["all"]
     assert np.isnan(figures["Absolute mm"]) and figures[HEADLINE] < 60
-    with pytest.raises(NocamError, match="lie where the points do"):
-        RadarRecipe().data([path])
+    echoes = RadarRecipe().data([path]).echoes
+    assert echoes.unplaced.all() and np.allclose(echoes.keypoints[:, 0, ::2].mean(0), [0, -2], atol=0.2)
 
 
 @pytest.mark.parametrize(

@@ -49,9 +49,10 @@ def radar(
     motion: MotionFile,
     output: Output,
     rate: Annotated[float, typer.Option(metavar="HZ", help="Frames a second.")] = 10.0,
-    distance: Annotated[float, typer.Option(metavar="M", help="From the radar to the person at the start.")] = 2.0,
+    distance: Annotated[float, typer.Option(metavar="M", help="From the radar to the middle of their path.")] = 2.0,
     radar_height: Annotated[float, typer.Option(metavar="M", help="From the floor to the radar.")] = 1.0,
     radar_tilt: Annotated[float, typer.Option(metavar="DEGREES", help="How far the radar looks down.")] = 0.0,
+    device: Annotated[str, typer.Option(help="The board: iwr1443, iwr6843isk or iwr6843aop.")] = "iwr1443",
     motion_rate: MotionRate = None,
     seed: Seed = 0,
 ) -> None:
@@ -59,7 +60,7 @@ def radar(
     from nocam.pipeline.simulate import write_simulated_radar
 
     write_simulated_radar(
-        _read(motion, output, motion_rate).motion, output, rate, distance, radar_height, radar_tilt, seed
+        _read(motion, output, motion_rate).motion, output, rate, distance, radar_height, radar_tilt, seed, device
     )
     say(f"Wrote {output}.")
 

@@ -63,6 +63,7 @@ def write_simulated_radar(
     radar_height: float = 1.0,
     radar_tilt: float = 0.0,
     seed: int = 0,
+    device: str = "iwr1443",
 ) -> None:
     """A radar table or a UART capture of the motion. The tilt is in degrees."""
     from nocam.radar.simulate import simulate_radar
@@ -70,4 +71,4 @@ def write_simulated_radar(
     if (write := _RADAR_WRITERS.get(Path(path).suffix.lower())) is None:
         raise NocamError(f"{path}: use .csv for a radar table, or .bin for a TI UART capture.")
     mounting = Mounting(radar_height, math.radians(radar_tilt))
-    write(simulate_radar(motion, rate=rate, mounting=mounting, distance=distance, seed=seed), path)
+    write(simulate_radar(motion, rate, mounting, distance, seed, device), path)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from jaxtyping import Bool, Float
 
 _BLOCK = 128
-_ANKLE_HEIGHT = 0.13
+ANKLE_HEIGHT = 0.13
 _HELD_GROWTH = 0.02
 """Metres of uncertainty that a held pose gains, times the root of the seconds held."""
 
@@ -117,7 +117,7 @@ class Estimator:
         if not np.isfinite(keypoints).all():
             raise NocamError(f"{self.model.path} gave no finite pose at {time[0]:g} s. Train it again.")
         person.stature.add(stature(keypoints))
-        height = scene[:, 2] if known else self._radar_height.add(_ANKLE_HEIGHT - keypoints[:, ANKLES, 1].min(1))
+        height = scene[:, 2] if known else self._radar_height.add(ANKLE_HEIGHT - keypoints[:, ANKLES, 1].min(1))
         keypoints[..., 1] += height[:, None]
         traits = person.traits.update(sightings, points, mask, scene[:, 4], height)
         widening = 1 + self.verdict.judge(traits, out["familiar"])

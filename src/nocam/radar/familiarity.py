@@ -68,9 +68,10 @@ class Traits:
         return sums[:, :-1] / np.where(sums[:, -1:] > _SETTLED, sums[:, -1:], np.nan)
 
 
-def familiar_range(traits: Float[np.ndarray, "frame trait"]) -> Float[np.ndarray, "2 trait"]:
+def familiar_range(traits: Float[np.ndarray, "frame trait"], rare: float = 0.002) -> Float[np.ndarray, "2 trait"]:
+    """Without the share `rare` at either end."""
     settled = traits[~np.isnan(traits).any(1)]
-    return np.quantile(settled if len(settled) else np.zeros((1, len(TRAITS))), [0.002, 0.998], axis=0).astype(
+    return np.quantile(settled if len(settled) else np.zeros((1, len(TRAITS))), [rare, 1 - rare], axis=0).astype(
         np.float32
     )
 

@@ -27,13 +27,13 @@ USUAL_SPOT = np.array([0, -2], np.float32)
 _LEASH = 0.45
 _ECHO_HEIGHT, _HEIGHT_SLACK = 1.3, 0.18
 """The middle of a standing person's cloud lies about this far above the floor, give or take."""
-_REACH, _BODY, _TRUNK = 1.3, 0.7, 0.4
+REACH, BODY, _TRUNK = 1.3, 0.7, 0.4
 _NEAREST, _FARTHEST = 0.3, 50.0
 _STILL = 0.02
 _RECENT_SECONDS, _RECENT_POINTS = 1.0, 256
 _FOUND_POINTS, _FOUND_SHARE, _FOUND_RADIUS, _FOUND_SPREAD = 8, 0.3, 0.5, 0.07
-_FOLLOW_SECONDS, _SPEED_SECONDS, _QUIET_SECONDS = 0.3, 1.0, 1.0
-_HELD_AFTER = 0.35
+FOLLOW_SECONDS, _SPEED_SECONDS, _QUIET_SECONDS = 0.3, 1.0, 1.0
+HELD_AFTER = 0.35
 _LEAVING_SPEED, _EDGE = 0.6, radians(55)
 
 
@@ -54,7 +54,7 @@ class Sighting:
 
     @property
     def held(self) -> bool:
-        return self.silence > _HELD_AFTER
+        return self.silence > HELD_AFTER
 
 
 class Locator:
@@ -70,7 +70,8 @@ class Locator:
 
     def step(self, time: float, points: Float[np.ndarray, "point 5"]) -> Sighting | None:
         elapsed, self._time = time - self._time, time
-        distance = np.hypot(np.hypot(points[:, 0], points[:, 2]), points[:, 1])
+        with np.errstate(over="ignore"):
+            distance = np.hypot(np.hypot(points[:, 0], points[:, 2]), points[:, 1])
         valid = (distance > _NEAREST) & (distance < _FARTHEST)  # false for NaN too
         points, distance = points[valid], distance[valid]
         still = np.abs(points[:, 3]) < _STILL
@@ -81,7 +82,7 @@ class Locator:
         new = False
         if self._centre:
             off = self._offsets(points, distance)
-            own = moving & (off < _BODY)
+            own = moving & (off < BODY)
             count = np.count_nonzero(own)
             # A lone point is noise, unless it carries on from others.
             heard = count >= (1 if time - self._heard <= _QUIET_SECONDS else 3)
@@ -103,7 +104,7 @@ class Locator:
         if silence > _QUIET_SECONDS and (speed > _LEAVING_SPEED or abs(atan2(x, -z)) > _EDGE):
             self._centre = None
             return None
-        near = off < _REACH
+        near = off < REACH
         aside = np.flatnonzero(near & still & (off > _TRUNK))
         near[aside] = ~self._furniture.among(time, points[aside, :3])
         kept = np.flatnonzero(near)
@@ -120,7 +121,7 @@ class Locator:
 
     def _follow(self, own: Float[np.ndarray, "point 3"], elapsed: float) -> None:
         assert self._centre
-        self._weight = self._weight * exp(-elapsed / _FOLLOW_SECONDS) + len(own)
+        self._weight = self._weight * exp(-elapsed / FOLLOW_SECONDS) + len(own)
         gain = len(own) / (self._weight + 2)
         step = [gain * (total / len(own) - old) for total, old in zip(own.sum(0).tolist(), self._centre, strict=True)]
         self._centre = (self._centre[0] + step[0], self._centre[1] + step[1], self._centre[2] + step[2])

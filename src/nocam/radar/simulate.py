@@ -1,38 +1,25 @@
-"""Point clouds from a motion: moving limbs reflect, with the errors of a small TI radar.
-
-There is no occlusion and no furniture. The constants describe the IWR1443 in MARS's training set.
-"""
+"""Point clouds from a motion, as a TI radar with clutter removal would report them."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.body.editing import bracket, even_times
-from nocam.body.keypoint_shape import SPOTS, limb_lengths
 from nocam.body.keypoints import keypoints as keypoints_of
 from nocam.body.motion import Motion
 from nocam.errors import NocamError
-from nocam.radar.axes import LEVEL, USUAL_HEIGHT, check_mounting, world_from_radar
-from nocam.radar.beams import from_beams, to_beams
+from nocam.radar.axes import LEVEL, USUAL_HEIGHT, check_mounting, turned, world_from_radar
+from nocam.radar.devices import Device, device_named
+from nocam.radar.kinect import as_kinect
 from nocam.radar.recording import Mounting, RadarRecording
-
-if TYPE_CHECKING:
-    from jaxtyping import Float
+from nocam.radar.scattering import detect
 
 USUAL_MOUNTING = Mounting(USUAL_HEIGHT)
 _DISTANCES = (0.5, 20.0)
-_MOST_POINTS, _HALF_SPEED = 62, 0.1
-"""Points a frame, and the mean speed of the body in m/s that gives half as many."""
-_BIAS, _SCATTER = np.array([[0], [0.08], [-0.04]]), np.array([[0.045], [0.09], [0.055]])
-"""Of the two sines, and of the range in metres. The skin is nearer than the bone."""
-_DOPPLER_STEP, _DOPPLER_SCATTER = 0.356, 0.4
-_WILD_SHARE, _GHOST_SHARE = 0.06, 0.03
-_FIELD_OF_VIEW = np.radians(70)
-_BLOCK = 1024
+_BLOCK = 256
 
 
 def facing_radar(motion: Motion, distance: float = 2.0, pan: float = 0.0) -> Motion:
@@ -55,6 +42,7 @@ def simulate_radar(
     mounting: Mounting = USUAL_MOUNTING,
     distance: float | None = 2.0,
     seed: int = 0,
+    device: Device | str = "iwr1443",
 ) -> RadarRecording:
     """What a radar would see of `facing_radar(motion, distance)`; with None, of the motion where it is."""
     if len(motion) < 2:
@@ -66,38 +54,22 @@ def simulate_radar(
     time = even_times(motion.time[0], motion.time[-1], rate)
     before, after, weight = bracket(motion.time, time)
     # In the radar's frame, with its axes named as the world's.
-    known = (keypoints_of(motion.positions) - height * rot.Y) @ world_from_radar(mounting.tilt, mounting.pan) @ LEVEL.T
+    known = (
+        (as_kinect(keypoints_of(motion.positions)) - height * rot.Y)
+        @ world_from_radar(mounting.tilt, mounting.pan)
+        @ LEVEL.T
+    )
     place, velocity = (
         series[before] + weight[:, None, None] * (series[after] - series[before])
         for series in (known, np.gradient(known, axis=0) * motion.fps)
     )
     if motion.present is not None:
         velocity *= (motion.present[before] & motion.present[after])[:, None, None]
-    rng = np.random.default_rng(seed)
-    blocks = [_echoes(place[at : at + _BLOCK], velocity[at : at + _BLOCK], rng) for at in range(0, len(time), _BLOCK)]
-    points, counts = map(np.concatenate, zip(*blocks, strict=True))
-    return RadarRecording("simulated radar", time, points, np.concatenate([[0], np.cumsum(counts)]), mounting)
-
-
-def _echoes(
-    keypoints: Float[np.ndarray, "time 17 3"], velocity: Float[np.ndarray, "time 17 3"], rng: np.random.Generator
-) -> tuple[Float[np.ndarray, "point 5"], np.ndarray]:
-    """Points in the radar's axes, and how many each frame has."""
-    spots, velocity = SPOTS @ keypoints, SPOTS @ velocity
-    towards = rot.normalise(spots)
-    speed = np.linalg.norm(velocity, axis=-1) * (-towards[..., 2] > np.cos(_FIELD_OF_VIEW))
-    lengths = np.tile(limb_lengths(keypoints), len(SPOTS) // 16)
-    brightness = np.minimum(speed, 1) * np.sqrt(lengths) * towards[..., 2] ** 8 + 1e-12
-    effort = speed.mean(1, keepdims=True)
-    counts = rng.poisson(_MOST_POINTS * effort / (effort + _HALF_SPEED) * brightness / brightness.sum(1, keepdims=True))
-    frame, spot = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), len(SPOTS))
-
-    beams = to_beams(spots[frame, spot].T) + _BIAS + _SCATTER * rng.standard_normal((3, len(frame)))
-    wild, ghost = rng.random((2, len(frame))) < [[_WILD_SHARE], [_GHOST_SHARE]]
-    beams[1, wild] = rng.uniform(-0.8, 0.8, wild.sum())
-    beams[0, ghost] = rng.uniform(-0.8, 0.8, ghost.sum())
-    beams[2] = np.abs(beams[2] + ghost * rng.uniform(0.3, 1.5, len(frame)))  # by way of a wall
-    doppler = rot.dot(velocity, towards)[frame, spot, 0] + rng.normal(0, _DOPPLER_SCATTER, len(frame))
-    intensity = 5 + rng.lognormal(2.9, 1.1, len(frame)) / (1 + 3 * (wild | ghost))
-    points = np.column_stack([from_beams(beams).T @ LEVEL, np.rint(doppler / _DOPPLER_STEP) * _DOPPLER_STEP, intensity])
-    return points.astype(np.float32), counts.sum(1)
+    rng, device = np.random.default_rng(seed), device_named(device) if isinstance(device, str) else device
+    frames, clouds = [], []
+    for at in range(0, len(time), _BLOCK):
+        frame, points = detect(place[at : at + _BLOCK], velocity[at : at + _BLOCK], device, rng)
+        frames.append(at + frame)
+        clouds.append(turned(points.T, LEVEL.T))
+    starts = np.searchsorted(np.concatenate(frames), np.arange(len(time) + 1))
+    return RadarRecording("simulated radar", time, np.concatenate(clouds), starts, mounting)

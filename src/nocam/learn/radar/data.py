@@ -3,37 +3,78 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nocam.errors import NocamError
 from nocam.learn.radar.echoes import Echoes, sightings, take_apart
+from nocam.learn.radar.simulated import Clips, Motions, SimulatedWindows
 from nocam.learn.radar.windows import Variety, Windows
 from nocam.learn.recipe import Arrays
 from nocam.radar.familiarity import Traits, familiar_range
 from nocam.radar.labelled import Labelled
 from nocam.radar.locator import pad
 
-_VALIDATION_LENGTH, _VALIDATION_WINDOWS, _VALIDATION_BATCHES = 128, 16, 4
+if TYPE_CHECKING:
+    from nocam.learn.radar.recipe import RadarRecipe
+
+_VALIDATION_LENGTH, _VALIDATION_WINDOWS, _VALIDATION_BATCHES = 128, 16, 8
+_SIMULATED_WINDOWS, _SIMULATED_LENGTH = 128, 40
+_RARE_SIMULATED = 0.005
+"""The share of frames at either end of a trait that doesn't make it familiar."""
+_UNPLACED_WEIGHT = 0.5
 
 
 class RadarData:
+    """Real windows, simulated ones, or in each batch some of both."""
+
     def __init__(
-        self, training: Sequence[Labelled], validation: Sequence[Labelled], variety: Variety, batch_frames: int,
-        lengths: Sequence[int], credits: list[str],
-    ) -> None:  # fmt: skip
-        self.variety, self.batch_frames, self.lengths, self.credits = variety, batch_frames, lengths, credits
-        self.echoes, familiar = _prepare(training, "train")
-        # Someone with few frames is drawn more often than their share, though not as often as the others.
-        _, person = np.unique(self.echoes.subject, return_inverse=True)
-        weights = self.echoes.frames / np.sqrt(np.bincount(person, self.echoes.frames))[person]
-        self.weights = weights / weights.sum()
-        self.validation = [{**batch, "familiar": familiar} for batch in _in_order(_prepare(validation, "validate")[0])]
+        self, recipe: RadarRecipe, training: Sequence[Labelled], validation: Sequence[Labelled], motions: Motions | None
+    ) -> None:
+        self.recipe, self.motions, self.echoes = recipe, motions, None
+        self.credits = [*(motions.credits if motions else []), *filter(None, [recipe.credit])]
+        ranges, batches = [], []
+        if training or not motions:
+            self.echoes, traits = _prepare(training, "train")
+            # Someone with few frames is drawn more often than their share, though not as often as the others.
+            _, person = np.unique(self.echoes.subject, return_inverse=True)
+            weights = self.echoes.frames / np.sqrt(np.bincount(person, self.echoes.frames))[person]
+            weights *= np.where(self.echoes.unplaced, _UNPLACED_WEIGHT, 1)
+            self.weights = weights / weights.sum()
+            ranges.append(familiar_range(traits))
+            batches += _in_order(_prepare(validation, "validate")[0], simulated=False)
+        if motions:
+            rng = np.random.default_rng(0)
+            made = (
+                self._simulate(clips, _SIMULATED_WINDOWS, _SIMULATED_LENGTH, rng)
+                for clips in (motions.training, motions.validation)
+            )
+            (_, traits), (echoes, _) = (_prepare(windows.recordings(), "validate") for windows in made)
+            ranges.append(familiar_range(traits, _RARE_SIMULATED))
+            batches += _in_order(echoes, simulated=True)
+        familiar = np.stack([np.min(ranges, 0)[0], np.max(ranges, 0)[1]])
+        self.validation = [{**batch, "familiar": familiar} for batch in batches]
+
+    def _simulate(self, clips: Clips, count: int, length: int, rng: np.random.Generator) -> SimulatedWindows:
+        return SimulatedWindows(clips, count, length, self.recipe.variety, rng)
 
     def sample(self, rng: np.random.Generator) -> Arrays:
-        length = int(min(rng.choice(self.lengths), self.echoes.frames.max()))
-        stretch = rng.choice(len(self.weights), max(self.batch_frames // length, 1), p=self.weights)
-        return Windows(self.echoes, stretch, length, self.variety, rng).batch()
+        recipe, parts = self.recipe, []
+        length = int(min(rng.choice(recipe.window_lengths), self.echoes.frames.max() if self.echoes else np.inf))
+        count, simulated = max(recipe.batch_frames // length, 1), 0
+        if self.motions:
+            simulated = int(count * recipe.simulated + rng.random()) if self.echoes else count
+        if self.motions and simulated:
+            parts.append(self._simulate(self.motions.training, simulated, length, rng).batch())
+        if self.echoes and simulated < count:
+            stretch = rng.choice(len(self.weights), count - simulated, p=self.weights)
+            variety = recipe.variety
+            if self.motions:  # the simulation teaches other places and devices better
+                variety = replace(variety, place=variety.place / 3, device=variety.device / 2)
+            parts.append(Windows(self.echoes, stretch, length, variety, rng).batch())
+        return {name: np.concatenate([part[name] for part in parts], 1 + (name == "points")) for name in parts[0]}
 
 
 def _prepare(recordings: Sequence[Labelled], purpose: str) -> tuple[Echoes, np.ndarray]:
@@ -49,10 +90,10 @@ def _prepare(recordings: Sequence[Labelled], purpose: str) -> tuple[Echoes, np.n
         time = labelled.recording.time[list(frames)]
         clouds = pad([sighting.points for sighting in people])
         traits.append(Traits().update(people, *clouds, np.diff(time, prepend=time[0]), height))
-    return echoes, familiar_range(np.concatenate(traits))
+    return echoes, np.concatenate(traits)
 
 
-def _in_order(echoes: Echoes) -> list[Arrays]:
+def _in_order(echoes: Echoes, simulated: bool) -> list[Arrays]:
     """The frames unchanged, in windows; of very many, an even choice."""
     pieces = [
         (index, start) for index, frames in enumerate(echoes.frames) for start in range(0, frames, _VALIDATION_LENGTH)
@@ -61,5 +102,6 @@ def _in_order(echoes: Echoes) -> list[Arrays]:
     length, rng = min(_VALIDATION_LENGTH, echoes.frames.max()), np.random.default_rng(0)
     return [
         Windows(echoes, part[:, 0], length, Variety(), rng, part[:, 1]).batch()
+        | {"simulated": np.full(len(part), simulated), "unplaced": echoes.unplaced[part[:, 0]]}
         for part in np.array_split(chosen, -(-len(chosen) // _VALIDATION_WINDOWS))
     ]

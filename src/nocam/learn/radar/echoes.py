@@ -6,17 +6,19 @@ Whatever is then done to the skeleton, its points can be put back on it with rea
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
-from nocam.body.keypoint_shape import SPOTS, stature
-from nocam.errors import NocamError
+from nocam.body.keypoint_shape import ANKLES, SPOTS, stature
 from nocam.radar.axes import measured, panning, turned, world_from_radar
 from nocam.radar.beams import to_beams
+from nocam.radar.estimator import ANKLE_HEIGHT
 from nocam.radar.labelled import Labelled
 from nocam.radar.locator import Locator, Sighting, pad
+from nocam.radar.recording import Mounting
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float, Int
@@ -27,6 +29,8 @@ _BLOCK = 256
 Seen = list[tuple[int, Sighting]]
 """Frame numbers, each with what the locator saw."""
 _LONGEST_GAP = 1.0
+_SMOOTHING, _SKIN = 0.2, 0.07
+"""In seconds, of a path that is taken from the cloud; and in metres, from the cloud back to the bones."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,8 @@ class Echoes:
     stature: Float[np.ndarray, " stretch"]
     label_shift: Float[np.ndarray, " stretch"]
     """How far toward +X the labels lie from the points. It is not in `keypoints`, so that they can be mirrored."""
+    unplaced: Bool[np.ndarray, " stretch"]
+    """Whether the labels were relative to the pelvis, so that their place and the radar's height are guesses."""
 
 
 def sightings(labelled: Labelled) -> list[Seen]:
@@ -66,19 +72,40 @@ def sightings(labelled: Labelled) -> list[Seen]:
 
 
 def take_apart(found: Sequence[tuple[Labelled, Seen]]) -> Echoes:
-    shift = np.concatenate([_sideways(labelled, seen) for labelled, seen in found]).mean()
-    parts = [_stretch(labelled, seen, float(shift)) for labelled, seen in found]
+    beside = [_sideways(labelled, seen) for labelled, seen in found if _is_placed(labelled)]
+    shift = float(np.concatenate(beside).mean()) if beside else 0.0
+    parts = [
+        _stretch(labelled, seen, shift) if _is_placed(labelled) else _on_the_cloud(labelled, seen)
+        for labelled, seen in found
+    ]
     joined: dict[str, Any] = {
         field.name: np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Echoes)
     }
     return Echoes(**joined)
 
 
+def _is_placed(labelled: Labelled) -> bool:
+    return labelled.recording.mounting is not None and labelled.recording.mounting.height is not None
+
+
+def _on_the_cloud(labelled: Labelled, seen: Seen) -> Echoes:
+    """For labels that are relative to the pelvis: they are stood on a floor, with the trunk behind the points."""
+    frames, centre = [frame for frame, _ in seen], np.array([sighting.centre for _, sighting in seen])
+    period = np.diff(labelled.recording.time[frames]).mean()
+    keypoints = labelled.keypoints - labelled.keypoints[:, :1]
+    path = gaussian_filter1d(centre, _SMOOTHING / period, axis=0, mode="nearest")
+    path += _SKIN * path / np.linalg.norm(path, axis=-1, keepdims=True)
+    path[:, 1] = ANKLE_HEIGHT - np.median(keypoints[frames][:, ANKLES, 1].min(1))
+    keypoints[frames] += path[:, None]
+    mounting = Mounting(float(path[0, 1] - centre[:, 1].mean()))
+    placed = Labelled(replace(labelled.recording, mounting=mounting), keypoints, labelled.subject)
+    return replace(_stretch(placed, seen, 0), unplaced=np.array([True]))
+
+
 def _body(labelled: Labelled, seen: Seen) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Times, keypoints relative to the radar, and how likely each spot is to reflect: moving limbs give more points."""
     mounting, frames = labelled.recording.mounting, [frame for frame, _ in seen]
-    if mounting is None or mounting.height is None:
-        raise NocamError(f"{labelled.recording.source}: training needs labels that lie where the points do.")
+    assert mounting and mounting.height is not None
     keypoints = (labelled.keypoints[frames] - np.array([0, mounting.height, 0], np.float32)) @ panning(mounting.pan)
     time = labelled.recording.time[frames]
     speed = np.linalg.norm(np.gradient(SPOTS @ keypoints, time, axis=0), axis=-1)
@@ -117,4 +144,5 @@ def _stretch(labelled: Labelled, seen: Seen, shift: float) -> Echoes:
         np.array([labelled.recording.mounting.height], np.float32),
         np.array([np.median(stature(keypoints))], np.float32),
         np.array([shift], np.float32),
+        np.array([False]),
     )

@@ -22,6 +22,8 @@ SCENE_SIZE = 7
 MASKED = -1e4
 _JOINT_WIDTH = 32
 _CHEST = 1.2
+_ROWS = 2048
+"""Points come in multiples of this, since PyTorch prepares a kernel for each size that it meets."""
 _POINT_FEATURES, _FRAME_FEATURES = 8, 12
 
 
@@ -125,12 +127,25 @@ class Encoder(FirstStage):
             both.point_features[:, :batch], torch.cat(both.hidden.split(batch), -1),
         )  # fmt: skip
 
+    def _each(self, described: Tensor) -> tuple[Tensor, Tensor]:
+        """Each point's features, and its weight for each joint."""
+        features = self.each_point(described)
+        return features, self.tokens(torch.cat([described.to(features.dtype), features], -1)).clamp(max=20).exp()
+
+    def _packed(self, described: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+        """The same without the work on padding, which is half of a batch. Padding gets zeros."""
+        rows = mask.flatten().nonzero()[:, 0]
+        filled = torch.cat([rows, rows.new_zeros(-len(rows) % _ROWS)])
+        return tuple(
+            part.new_zeros(mask.numel(), part.shape[1]).index_copy_(0, rows, part[: len(rows)]).unflatten(0, mask.shape)
+            for part in self._each(described.flatten(0, -2)[filled])
+        )
+
     def _view(self, points: Tensor, mask: Tensor, scene: Tensor, hidden: Tensor) -> Coarse:
         each, frame = describe(points, mask, scene)
-        features = self.each_point(each)
-        logits = self.tokens(torch.cat([each.to(features.dtype), features], -1))
+        features, weights = self._packed(each, mask) if self.training else self._each(each)
+        weights = weights if self.training else weights * mask.unsqueeze(-1)
         # The 1 in the divisor is a point that is always there and holds nothing: a token may find no point at all.
-        weights = (logits.clamp(max=20) + torch.where(mask, 0, MASKED).unsqueeze(-1).to(logits.dtype)).exp()
         gathered = weights.transpose(-1, -2) @ features / (1 + weights.sum(-2).unsqueeze(-1))
         summary = self.gather(gathered.flatten(-2)) + self.frame(frame)
         summary, hidden = self.memory(self.before(summary.float()), hidden)

@@ -28,6 +28,7 @@ _COVERAGE = 0.9
 _LARGEST_RESIDUAL = 4.0
 _DENOISED_FRAMES = 192
 _POSE = KEYPOINTS * 3
+_KINDS = "real mm", "real without position mm", "simulated mm"
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class RadarNetwork(Network):
         losses = {
             "pose": 10 * error.mean(),
             "pelvis": 4 * _length(coarse.pelvis - pelvis)[scored].mean(),
-            "change": 5 * (change * scored[1:]).sum() / scored.sum(),
+            "change": 5 * (change * scored[1:]).sum() / scored.sum().clamp(min=1),
             "spread": 0.02 * (error.detach() / spread + spread.log()).mean(),
         }
         if self.denoiser and (self.recipe.frozen or progress >= self.recipe.denoiser_from):
@@ -145,7 +146,7 @@ class RadarNetwork(Network):
         return pose - pose[:, :1]
 
     def validate(self, batches: Sequence[Batch]) -> dict[str, float]:
-        errors, spreads = [], []
+        errors, spreads, kinds = [], [], []
         for batch in batches:
             coarse, scored = self._encode(batch), batch["scored"].flatten()
             pose = self._refine(coarse, batch, _from_cold(coarse.pose))
@@ -154,11 +155,17 @@ class RadarNetwork(Network):
             misses = pose - relative, coarse.pose.flatten(0, 1) - relative, pose + coarse.pelvis.flatten(0, 1) - truth
             errors.append(_length(torch.stack(misses))[:, scored])
             spreads.append(coarse.spread.flatten(0, 1)[scored, :, 0])
-        error = torch.cat(errors, 1)
-        self.radius.copy_((error[0] / torch.cat(spreads)).quantile(_COVERAGE, dim=0))
+            kind = 2 * batch.get("simulated", False) + batch.get("unplaced", False)
+            kinds.append((torch.zeros_like(batch["scored"], dtype=torch.long) + kind).flatten()[scored])
+        error, kind = torch.cat(errors, 1), torch.cat(kinds)
+        truest = kind == kind.min()
+        self.radius.copy_((error[0] / torch.cat(spreads))[truest].quantile(_COVERAGE, dim=0))
         self.familiar.copy_(batches[0]["familiar"])
         names = "pelvis-aligned mm", "coarse mm", "absolute mm"
-        return dict(zip(names, (1000 * error.mean((1, 2))).tolist(), strict=True))
+        figures = dict(zip(names, (1000 * error.mean((1, 2))).tolist(), strict=True))
+        if not truest.all():
+            figures |= {_KINDS[one]: 1000 * error[0, kind == one].mean().item() for one in kind.unique().tolist()}
+        return figures
 
     def infer(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         """Any number of frames of one person. docs/radar.md describes the inputs and outputs."""

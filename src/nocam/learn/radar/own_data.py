@@ -1,4 +1,4 @@
-"""Training the radar recipe on whatever a user has: data sets, or captures with labels from another system."""
+"""Training the radar recipe on whatever a user has: data sets, captures with labels, and motions to simulate."""
 
 from __future__ import annotations
 
@@ -14,12 +14,14 @@ from nocam.errors import NocamError
 from nocam.evaluate.radar import HEADLINE, score, summary
 from nocam.files import PathLike
 from nocam.formats import keypoint_table
-from nocam.formats.motion_inputs import SUFFIXES, read_motion
+from nocam.formats.motion_inputs import SUFFIXES, kind_of, read_motion
 from nocam.formats.npz import load_arrays
 from nocam.formats.radar_dataset import is_radar_dataset
 from nocam.formats.recordings import read_recording
 from nocam.formats.table import HEAD_BYTES
+from nocam.learn.corpus_files import CorpusFiles
 from nocam.learn.radar.recipe import RadarRecipe, split_off
+from nocam.learn.radar.simulated import Motions, read_motions
 from nocam.learn.trainer import Budget, train
 from nocam.radar.axes import measured
 from nocam.radar.label_alignment import Labels, align_labels
@@ -48,10 +50,12 @@ def train_on_own_data(
     """Train, and tell `say` how labels were aligned and what the error is before and after. Returns the model file.
 
     A capture's files come first and its labels after them; several such groups may follow one another.
+    Folders of motions and files of many clips are simulated. With real data too, a new run first pretrains on them.
     """
     if recipe.frozen and not start_from:
         raise NocamError("With frozen=true, the first stage must come from somewhere. Give --from MODEL.")
-    datasets, groups = _sort([Path(path) for path in paths])
+    corpora = [path for path in map(Path, paths) if _is_corpus(path)]
+    datasets, groups = _sort([path for path in map(Path, paths) if path not in corpora])
     reference = load_model(start_from, "radar")
     aligned = [part for files, labels in groups for part in _aligned(files, labels, rate, mounting, reference, say)]
     own, withheld = split_off(aligned, _WITHHELD_SHARE)
@@ -64,9 +68,12 @@ def train_on_own_data(
     if suited := {name: value for name, value in suited.items() if getattr(recipe, name) == getattr(usual, name)}:
         recipe = recipe.changed(suited)
         say(f"Settings for this kind of run: {', '.join(f'{name}={value}' for name, value in suited.items())}.")
-    data = recipe.data_from(training, validation)
+    motions = read_motions(CorpusFiles(corpora)) if corpora else None
+    data = recipe.data_from(training, validation, motions)
     if start_from:
         data.credits = list(dict.fromkeys([*start_from.description["credits"], *data.credits]))
+    if not training:
+        return train(recipe, paths, folder, budget, seed, start_from, data)
 
     def error(model: Model | Path) -> str:
         figures = summary([score(labelled, model) for labelled in withheld or validation])
@@ -75,9 +82,22 @@ def train_on_own_data(
     frames = sum(map(len, withheld or validation))
     stretch = f"{frames} withheld frames" if withheld else f"the {frames} validation frames"
     say(f"Before, with {'the starting' if start_from else 'the shipped'} model, on {stretch}: {error(reference)}.")
+    if motions and recipe.pretraining_steps and not start_from:
+        say(f"Pretraining for {recipe.pretraining_steps} steps on simulated clouds.")
+        start_from = _pretrained(recipe, corpora, motions, Path(folder, "pretraining"), seed)
     model_file = train(recipe, paths, folder, budget, seed, start_from, data)
     say(f"After, on {stretch}: {error(model_file)}.")
     return model_file
+
+
+def _is_corpus(path: Path) -> bool:
+    return path.is_dir() or (path.suffix.lower() == ".npz" and kind_of(path) == "packed")
+
+
+def _pretrained(recipe: RadarRecipe, corpora: list[Path], motions: Motions, folder: Path, seed: int) -> Model:
+    """A first stage that has seen nothing real."""
+    recipe = replace(recipe, conditions=(), steps=recipe.pretraining_steps, simulated=1.0, leave_out=-1, credit="")
+    return load_model(train(recipe, corpora, folder, seed=seed, data=recipe.data_from([], [], motions)), "radar")
 
 
 def _sort(paths: Sequence[Path]) -> tuple[list[Path], list[tuple[list[Path], Labels]]]:

@@ -12,6 +12,7 @@ from nocam.formats.radar_dataset import read_radar_dataset
 from nocam.learn.radar.data import RadarData
 from nocam.learn.radar.denoiser import CONDITIONS
 from nocam.learn.radar.network import RadarNetwork
+from nocam.learn.radar.simulated import Motions
 from nocam.learn.radar.windows import Variety
 from nocam.learn.recipe import Recipe
 from nocam.radar.labelled import Labelled
@@ -50,6 +51,10 @@ class RadarRecipe(Recipe):
     new_person: float = 0.13
     """Uncertainty added for an unfamiliar body, as a share of a keypoint's distance from the pelvis."""
 
+    pretraining_steps: int = 8000
+    """On simulated clouds alone, before a run from scratch that is given both motions and real data."""
+    simulated: float = 0.35
+    """The share of simulated windows in such a run."""
     batch_frames: int = 1024
     window_lengths: tuple[int, ...] = (32, 32, 64, 128)
     mirror: float = 0.5
@@ -81,6 +86,8 @@ class RadarRecipe(Recipe):
             raise NocamError(f"The setting denoiser_width is {self.denoiser_width}. Expected a multiple of heads.")
         if self.neighbours > MAX_POINTS or min(self.window_lengths, default=0) < 1:
             raise NocamError(f"Expected at most {MAX_POINTS} neighbours, and window_lengths of 1 or more.")
+        self.at_least(0, "pretraining_steps")
+        self.require("simulated", 0 <= self.simulated <= 1, "a share from 0 to 1")
         if self.frozen and not self.conditions:
             raise NocamError("With frozen=true and no conditions there is nothing to train. Give some conditions.")
 
@@ -96,12 +103,16 @@ class RadarRecipe(Recipe):
             (validation if path.stem.startswith(VALIDATION_NAME) else training).extend(kept)
         return (training, validation) if validation else split_off(training)
 
-    def data_from(self, training: Sequence[Labelled], validation: Sequence[Labelled]) -> RadarData:
-        variety = Variety(
+    def data_from(
+        self, training: Sequence[Labelled], validation: Sequence[Labelled], motions: Motions | None = None
+    ) -> RadarData:
+        return RadarData(self, training, validation, motions)
+
+    @property
+    def variety(self) -> Variety:
+        return Variety(
             self.mirror, self.vary_body, self.vary_pace, self.vary_place, self.vary_device, self.hints, self.vary_style
         )
-        credits = [self.credit] if self.credit else []
-        return RadarData(training, validation, variety, self.batch_frames, self.window_lengths, credits)
 
     def network(self) -> RadarNetwork:
         return RadarNetwork(self)

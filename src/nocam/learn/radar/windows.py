@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import log
 from typing import TYPE_CHECKING
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 _STATURES = (1.5, 2.0)
 _LOG_DISTANCES, _AZIMUTH, _HEIGHTS = (log(1.3), log(4.5)), 0.6, (0.6, 2.2)
-_LOG_RATES = (log(5), log(30))
+LOG_RATES = (log(5), log(30))
 _GROUPS = np.zeros(KEYPOINTS, int)
 for _group, _names in enumerate([("hip",), ("knee",), ("ankle",), ("shoulder",), ("elbow", "wrist")], 1):
     _GROUPS[named(*_names)] = _group
@@ -46,26 +47,115 @@ class Variety:
     style: float = 0.0
 
 
-class Windows:
+class Batcher(ABC):
     """One batch in the making. Arrays are (time, window, ...), and places are relative to the radar."""
+
+    keypoints: Float[np.ndarray, "time window 17 3"]
+    centre: Float[np.ndarray, "time window 3"]
+    """Of the cloud, as the locator gives it."""
+    interval: Float[np.ndarray, "time window"]
+    scored: Bool[np.ndarray, "time window"]
+    height: Float[np.ndarray, " window"]
+    """The radar's."""
+
+    def __init__(self, count: int, variety: Variety, rng: np.random.Generator) -> None:
+        self.count, self.variety, self.rng = count, variety, rng
+        self.label_shift, self.unplaced = np.zeros(count, np.float32), np.zeros(count, bool)
+
+    @abstractmethod
+    def _points(self) -> tuple[Float[np.ndarray, "5 time window point"], Bool[np.ndarray, "time window point"]]: ...
+
+    def _some(self, share: float) -> Bool[np.ndarray, " window"]:
+        return self.rng.random(self.count) < share
+
+    def _draw(self, share: float | np.ndarray, low: float, high: float, otherwise: float | np.ndarray) -> np.ndarray:
+        chosen = share if isinstance(share, np.ndarray) else self._some(share)
+        return np.where(chosen, self.rng.uniform(low, high, self.count), otherwise).astype(np.float32)
+
+    def _starts(self, last: np.ndarray, stride: np.ndarray, length: int) -> Float[np.ndarray, " window"]:
+        """Drawn a little beyond both ends, so that the frames there come as often as the others."""
+        room = np.maximum(last - stride * (length - 1), 0)
+        return np.clip(self.rng.uniform(-length / 4, room + length / 4).round(), 0, room.astype(int))
+
+    def _reshape(self, own: Float[np.ndarray, " window"]) -> Float[np.ndarray, " window"]:
+        """Another stature and other proportions, with the feet where they were. Returns the change of size."""
+        chosen = self._some(self.variety.body)
+        scale = self._draw(chosen, *_STATURES, own) / own
+        groups = 1 + 0.05 * self.rng.standard_normal((len(own), _GROUPS.max() + 1), np.float32) * chosen[:, None]
+        factors = scale[:, None] ** _GROWTH[_GROUPS[1:]] * groups[:, _GROUPS[1:]]
+        relative = FROM_LIMBS @ (factors[..., None] * TO_LIMBS) @ self.keypoints
+        feet = self.keypoints[:, :, ANKLES].mean(2)
+        feet = feet.mean(0) + (feet - feet.mean(0)) * scale[:, None]
+        self.keypoints = relative + (feet - relative[:, :, ANKLES].mean(2))[:, :, None]
+        self.stature = stature(self.keypoints[:: max(len(feet) // 4, 1)]).mean(0)
+        return scale
+
+    def _spoiled(self, points: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As other devices would give them."""
+        device = self.variety.device
+        points[3][:, self._some(device / 2)] = np.nan
+        points[4] = np.abs(points[4]) ** self._draw(device, 0.4, 1.6, 1)[:, None]
+        points[4][:, self._some(device)] = np.nan
+        kept = self._draw(device, 0.1, 0.7, self._draw(self.variety.pace, 0.6, 1, 1))
+        mask = mask & (self.rng.random(mask.shape, np.float32) < kept[:, None])
+        for window in np.flatnonzero(self._some(device)):
+            self._clutter(points[:, :, window], mask[:, window])
+        return points, mask
+
+    def _clutter(self, points: Float[np.ndarray, "5 time point"], mask: Bool[np.ndarray, "time point"]) -> None:
+        """Write furniture and passing ghosts over the last few points of each frame."""
+        rng, count = self.rng, self.rng.integers(1, MAX_POINTS // 8)
+        if not mask.any():
+            return
+        real = points[:, mask]
+        clutter = real[:, rng.integers(real.shape[1], size=(len(mask), count))]
+        fixed = rng.random(count) < 0.5
+        scatter = np.where(fixed, rng.uniform(-1, 1, (3, 1, count)), rng.uniform(-1, 1, (3, len(mask), count)))
+        clutter[:3] = real[:3].mean(1)[:, None, None] + scatter
+        clutter[3] *= ~fixed
+        points[:, :, -count:], mask[:, -count:] = clutter, rng.random((len(mask), count)) < 0.7
+
+    def batch(self) -> Arrays:
+        points, mask = self._spoiled(*self._points())
+        keypoints, centre = self.keypoints, self.centre
+        mirrored = self._some(self.variety.mirror)
+        points[0][:, mirrored] *= -1
+        centre[:, mirrored] *= _FLIP
+        keypoints[:, mirrored] = keypoints[:, mirrored][:, :, MIRRORED] * _FLIP
+        keypoints[..., 0] += self.label_shift[:, None]
+
+        anchor, anchors = USUAL_SPOT, []
+        for now in centre[..., ::2]:
+            anchors.append(anchor := drag(anchor, now))
+        withheld = self._some(self.variety.hints) | self.unplaced
+        cloud_y = np.cumsum(centre[..., 1], 0) / np.arange(1, len(centre) + 1)[:, None]
+        height = np.where(withheld, guess_height(cloud_y), self.height)
+        told = np.where(self._some(self.variety.hints), self.stature, 0)
+        scene = [*np.moveaxis(np.array(anchors), -1, 0), height, ~withheld, self.interval, told, mirrored]
+        return {
+            "points": points,
+            "mask": mask,
+            "scene": np.stack(np.broadcast_arrays(*scene), -1).astype(np.float32),
+            "keypoints": keypoints,
+            "scored": self.scored,
+        }
+
+
+class Windows(Batcher):
+    """Real frames, replayed."""
 
     def __init__(
         self, echoes: Echoes, stretch: Int[np.ndarray, " window"], length: int, variety: Variety,
         rng: np.random.Generator, start: Float[np.ndarray, " window"] | None = None,
     ) -> None:  # fmt: skip
-        self.echoes, self.stretch, self.variety, self.rng = echoes, stretch, variety, rng
-        self.height = echoes.height[stretch]
+        super().__init__(len(stretch), variety, rng)
+        self.echoes, self.stretch, self.height = echoes, stretch, echoes.height[stretch]
+        self.label_shift, self.unplaced = echoes.label_shift[stretch], echoes.unplaced[stretch]
         self._replay(length, start)
         self._restyle()
-        self._reshape()
+        scale = self._reshape(echoes.stature[stretch])
         self._place()
-
-    def _some(self, share: float) -> Bool[np.ndarray, " window"]:
-        return self.rng.random(len(self.stretch)) < share
-
-    def _draw(self, share: float | np.ndarray, low: float, high: float, otherwise: float | np.ndarray) -> np.ndarray:
-        chosen = share if isinstance(share, np.ndarray) else self._some(share)
-        return np.where(chosen, self.rng.uniform(low, high, len(self.stretch)), otherwise).astype(np.float32)
+        self.centre = self.keypoints[:, :, 0] + self.lean * scale[:, None]
 
     def _replay(self, length: int, start: Float[np.ndarray, " window"] | None) -> None:
         """Choose frames, at another pace and rate, or backward. A window is not scored beyond its stretch."""
@@ -74,10 +164,8 @@ class Windows:
         first = np.cumsum(echoes.frames)[self.stretch] - 1 - last
         period = echoes.time[first + last] / last
         self.pace = np.exp(self._draw(variety.pace, -0.3, 0.3, 0))
-        stride = np.exp(-self._draw(variety.device, *_LOG_RATES, -np.log(period))) / period * self.pace
-        if start is None:  # a little beyond both ends, so that the frames there are drawn as often as the others
-            room = np.maximum(last - stride * (length - 1), 0)
-            start = np.clip(self.rng.uniform(-length / 4, room + length / 4).round(), 0, room.astype(int))
+        stride = np.exp(-self._draw(variety.device, *LOG_RATES, -np.log(period))) / period * self.pace
+        start = self._starts(last, stride, length) if start is None else start
         place = (start + stride * np.arange(length)[:, None]).round(3)
         self.scored = place <= last
         backward = self._some(self.variety.mirror)
@@ -111,20 +199,6 @@ class Windows:
         feet += more * (feet - feet.mean(0))
         self.keypoints[:, chosen] = relative + feet - relative[:, :, ANKLES].mean(2, keepdims=True)
 
-    def _reshape(self) -> None:
-        """Another stature and other proportions, with the feet where they were."""
-        chosen = self._some(self.variety.body)
-        own = self.echoes.stature[self.stretch]
-        scale = self._draw(chosen, *_STATURES, own) / own
-        groups = 1 + 0.05 * self.rng.standard_normal((len(own), _GROUPS.max() + 1), np.float32) * chosen[:, None]
-        factors = scale[:, None] ** _GROWTH[_GROUPS[1:]] * groups[:, _GROUPS[1:]]
-        relative = FROM_LIMBS @ (factors[..., None] * TO_LIMBS) @ self.keypoints
-        feet = self.keypoints[:, :, ANKLES].mean(2)
-        feet = feet.mean(0) + (feet - feet.mean(0)) * scale[:, None]
-        self.keypoints = relative + (feet - relative[:, :, ANKLES].mean(2))[:, :, None]
-        self.lean *= scale[:, None]
-        self.stature = stature(self.keypoints[:: max(len(feet) // 4, 1)]).mean(0)
-
     def _place(self) -> None:
         """Elsewhere in the room, roughly facing a radar at another height; some drift, to teach following."""
         rng, moved = self.rng, self._some(self.variety.place)
@@ -150,7 +224,7 @@ class Windows:
         self.keypoints = (self.keypoints - home[:, None]) @ turn.swapaxes(1, 2) + path[:, :, None]
 
     def _points(self) -> tuple[Float[np.ndarray, "5 time window point"], Bool[np.ndarray, "time window point"]]:
-        echoes, rng, device = self.echoes, self.rng, self.variety.device
+        echoes, device = self.echoes, self.variety.device
         values, mask = np.moveaxis(echoes.values[self.frame], 2, 0), echoes.mask[self.frame]
         flat = np.ascontiguousarray(np.moveaxis(self.keypoints, -1, 0)).reshape(-1, KEYPOINTS)
         spots = to_beams((flat @ SPOTS.T).reshape(3, -1))
@@ -158,52 +232,4 @@ class Windows:
         beams = spots.take(index, axis=1) + values[:3]
         beams[1] += self._draw(device, -0.08, 0.03, 0)[:, None]  # boards differ in their elevation bias
         doppler = values[3] * self.pace[:, None] + self.receding
-        doppler += np.where(self._some(device / 2), np.float32("nan"), np.float32(0))[:, None]
-        intensity = np.abs(values[4]) ** self._draw(device, 0.4, 1.6, 1)[:, None]
-        intensity += np.where(self._some(device), np.float32("nan"), np.float32(0))[:, None]
-        points = np.concatenate([from_beams(beams), doppler[None], intensity[None]])
-
-        luck = rng.random(mask.shape, np.float32)
-        kept = self._draw(device, 0.1, 0.7, self._draw(self.variety.pace, 0.6, 1, 1))
-        mask = mask & (luck < kept[:, None])
-        for window in np.flatnonzero(self._some(device)):
-            self._clutter(points[:, :, window], mask[:, window])
-        return points, mask
-
-    def _clutter(self, points: Float[np.ndarray, "5 time point"], mask: Bool[np.ndarray, "time point"]) -> None:
-        """Write furniture and passing ghosts over the last few points of each frame."""
-        rng, count = self.rng, self.rng.integers(1, MAX_POINTS // 8)
-        if not mask.any():
-            return
-        real = points[:, mask]
-        clutter = real[:, rng.integers(real.shape[1], size=(len(mask), count))]
-        fixed = rng.random(count) < 0.5
-        scatter = np.where(fixed, rng.uniform(-1, 1, (3, 1, count)), rng.uniform(-1, 1, (3, len(mask), count)))
-        clutter[:3] = real[:3].mean(1)[:, None, None] + scatter
-        clutter[3] *= ~fixed
-        points[:, :, -count:], mask[:, -count:] = clutter, rng.random((len(mask), count)) < 0.7
-
-    def batch(self) -> Arrays:
-        points, mask = self._points()
-        keypoints, centre = self.keypoints, self.keypoints[:, :, 0] + self.lean
-        mirrored = self._some(self.variety.mirror)
-        points[0][:, mirrored] *= -1
-        centre[:, mirrored] *= _FLIP
-        keypoints[:, mirrored] = keypoints[:, mirrored][:, :, MIRRORED] * _FLIP
-        keypoints[..., 0] += self.echoes.label_shift[self.stretch, None]
-
-        anchor, anchors = USUAL_SPOT, []
-        for now in centre[..., ::2]:
-            anchors.append(anchor := drag(anchor, now))
-        withheld = self._some(self.variety.hints)
-        cloud_y = np.cumsum(centre[..., 1], 0) / np.arange(1, len(centre) + 1)[:, None]
-        height = np.where(withheld, guess_height(cloud_y), self.height)
-        told = np.where(self._some(self.variety.hints), self.stature, 0)
-        scene = [*np.moveaxis(np.array(anchors), -1, 0), height, ~withheld, self.interval, told, mirrored]
-        return {
-            "points": points,
-            "mask": mask,
-            "scene": np.stack(np.broadcast_arrays(*scene), -1).astype(np.float32),
-            "keypoints": keypoints,
-            "scored": self.scored,
-        }
+        return np.concatenate([from_beams(beams), doppler[None], values[4:]]), mask
