@@ -27,7 +27,7 @@ IN_A_TERMINAL = "import os, nocam.cli; os.login_tty(os.dup(0)); nocam.cli.main()
         (["xsens://:70000"], "Expected an IPv4 host and a port"),
         (["slimevr://:0?trun=90"], 'Did you mean "turn"?'),
         (["slimevr://:0?turn=left"], "Expected a number from -360 to 360"),
-        (["slimevr://:0", "ti://no-such-port"], "cannot fuse it with IMUs"),
+        (["ti://one-port", "ti://another"], "two radars"),
         (["slimevr://:0", "walk.csv"], "either devices"),
         (["ti://no-such-port"], "cannot open no-such-port"),
         (["slimevr://:0", "--send", "osc://:1"], "Unknown destination"),

@@ -15,7 +15,7 @@ from nocam.live.ti import TiRadar
 from nocam.radar.recording import Mounting
 from nocam.radar.simulate import simulate_radar
 
-from .emulators import TiBoard, play
+from .emulators import TiBoard, play, slime_timeline
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs pseudo-terminals")
 COMMANDS = ["sensorStop", "flushCfg", "frameCfg 0 2 96 0 50 1 0", "sensorPosition 1.2 0 0", "sensorStart"]
@@ -128,3 +128,23 @@ def test_poses_glide_through_the_trackers_own_at_60_hz(capture):
                 passed += 1
     steps = np.linalg.norm(np.diff([pose.positions[0] for pose in poses[3:]], axis=0), axis=1)
     assert passed > 20 and steps.min() > 0
+
+
+@pytest.mark.filterwarnings("ignore::nocam.NocamWarning")
+def test_a_radar_and_imus_stream_into_one_pose(board, session, trackers, streams, truth, tmp_path, until):
+    live = session("slimevr://:0", board.url, sites=list(streams))
+    worn, timeline = trackers(live.urls[0]), slime_timeline(streams)
+    write_uart(simulate_radar(truth.cut(slice(120, 320)), rate=20, mounting=Mounting(1.2)), tmp_path / "walk.bin")
+    clouds = [(index / 20, "", packet) for index, packet in enumerate(packets_of(tmp_path / "walk.bin"))]
+    for site in streams:
+        worn.connect(site)
+    play(timeline[: len(streams)], worn.send)
+    until(lambda: live.poses)
+    both = sorted(timeline[len(streams) :] + clouds, key=lambda item: item[0])
+    play(both, lambda site, data: (worn if site else board).send(site, data))
+    live.close()
+    assert not any("not used" in message or "Shake" in message for message in live.said)
+    assert live.points is not None and live.poses[-1].keypoints is not None and live.poses[-1].sensors.sum() == 6
+    assert len(read_journal(live.recording, radar=True)) > 30
+    again = list(Live(live.recording, speed=np.inf, say=None))
+    np.testing.assert_array_equal([pose.positions for pose in again], [pose.positions for pose in live.poses])

@@ -47,7 +47,7 @@ def live(
     seconds: Annotated[float | None, typer.Option(metavar="S", help="Stop after this long.")] = None,
     port: Port = 0,
 ) -> None:
-    """Track sensors or a radar as they stream, and send the poses on.
+    """Track IMUs, a radar or both as they stream, and send the poses on.
 
     Sources: slimevr://HOST:PORT, sensorlogger://HOST:PORT, xsens://HOST:PORT, lsl://NAME,
     ti:///dev/ttyUSB1?cfg=FILE&command=/dev/ttyUSB0, or a recording. Without a HOST, only this machine is heard:

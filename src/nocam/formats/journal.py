@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from nocam.files import PathLike
 
 SUFFIX = ".nocam"
+CLOUDS = "the radar of a live recording"
+"""The format of that half of a recording of both kinds of sensor."""
 NAME_BYTES = 28
 MAX_POINTS = 1 << 16
 """In one cloud."""
@@ -80,7 +82,7 @@ Event = Sample | Placement | Calibration | Cloud | Frame
 @dataclass(frozen=True)
 class Settings:
     kind: str
-    """ "imu" or "radar"."""
+    """ "imu", "radar" or "both"."""
     height: float | None = None
     pose: str = "arms-down"
     calibrated: bool = False
@@ -168,7 +170,7 @@ def _opened(path: PathLike) -> Iterator[tuple[Settings, BinaryIO]]:
                 given = json.loads(file.readline(1024))
                 height, mounting = given["height"], given["mounting"]
                 settings = Settings(
-                    {"imu": "imu", "radar": "radar"}[given["kind"]],
+                    {"imu": "imu", "radar": "radar", "both": "both"}[given["kind"]],
                     height and float(height),
                     str(given["pose"]),
                     bool(given["calibrated"]),
@@ -236,10 +238,13 @@ def read_events(path: PathLike) -> Iterator[Event]:
                 names[channel] = _text(block[row])
 
 
-def read_journal(path: PathLike) -> ImuRecording | RadarRecording:
-    """The raw data. A recording has one calibration, so of several this is the one that was in use the longest."""
+def read_journal(path: PathLike, radar: bool = False) -> ImuRecording | RadarRecording:
+    """The raw data. A recording has one calibration, so of several this is the one that was in use the longest.
+
+    Of both kinds of sensor, it is the IMUs' unless `radar`.
+    """
     settings = read_settings(path)
-    if settings.kind == "imu":
+    if settings.kind != "radar" and not radar:
         stretches, notes = _stretches(path), []
         longest = max(stretches, key=lambda streams: sum(len(stream.time) for stream in streams))
         if len(stretches) > 1:

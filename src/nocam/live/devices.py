@@ -14,7 +14,7 @@ from nocam.formats.journal import Event, Frame
 from nocam.imu.recording import TICK
 from nocam.live.address import Address
 from nocam.live.guide import Guide
-from nocam.live.hub import Hub
+from nocam.live.hub import RADAR, Hub
 from nocam.live.source import Source, ThreadedSource, UdpSource
 
 IDLE_FPS = 64
@@ -39,8 +39,6 @@ def source_types(addresses: Sequence[Address]) -> list[Any]:
     named = (_SOURCES[address.scheme] for address in addresses)
     types = [getattr(import_module(f"nocam.live.{module}"), name) for module, name in named]
     radars = [address.url for address, found in zip(addresses, types, strict=True) if found.kind == "radar"]
-    if radars and len(addresses) > len(radars):
-        raise NocamError(f"{radars[0]} is a radar, and live capture cannot fuse it with IMUs. Give one kind of source.")
     if len(radars) > 1:
         raise NocamError(f"{radars[0]} and {radars[1]} are two radars. Give one.")
     return types
@@ -96,9 +94,9 @@ class Devices:
                     reviewed = now
                     if self._guide:
                         events[:0] = self._guide.review(now, self.delay, self.posing)
-                    if not hub.sensors and now - began > _HINT_SECONDS:
-                        began = math.inf
-                        for source in self._sources:
+                    if now - began > _HINT_SECONDS:
+                        began, kinds = math.inf, {"radar" if name == RADAR else "imu" for name in hub.sensors}
+                        for source in (source for source in self._sources if source.kind not in kinds):
                             hub.say(f"No sensors are heard on {source.url}. {source.hint()}")
                 yield [*events, Frame(now - self.delay)], arrival
                 ticking = (ticking or now) if self.posing and self._guide else None

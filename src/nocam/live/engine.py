@@ -14,6 +14,7 @@ from nocam.body import rotations as rot
 from nocam.body.motion import Pose
 from nocam.body.skeleton import DEFAULT_HEIGHT
 from nocam.formats.journal import Calibration, Cloud, Event, Frame, Placement, Sample, Settings
+from nocam.fusion.tracker import FusedTracker
 from nocam.imu.tracker import ImuTracker
 from nocam.radar.axes import turned, world_from_radar
 from nocam.radar.recording import Mounting
@@ -28,11 +29,18 @@ _LONGEST_GLIDE, _RADAR_SILENCE = 0.25, 1.0
 
 
 class ImuEngine:
-    points = None
+    """IMUs, with or without a radar."""
 
     def __init__(self, settings: Settings, model: PathLike | None = None) -> None:
-        self._calibrated = settings.calibrated
-        self._tracker = ImuTracker(settings.height or DEFAULT_HEIGHT, settings.calibrated, settings.pose, model)
+        self._calibrated, self._mounting = settings.calibrated, settings.mounting or Mounting()
+        self._tracker = (
+            FusedTracker(settings.height, settings.calibrated, settings.pose, self._mounting, model)
+            if settings.kind == "both"
+            else ImuTracker(settings.height or DEFAULT_HEIGHT, settings.calibrated, settings.pose, model)
+        )
+        self.points: np.ndarray | None = None
+        """The newest cloud, in the world."""
+        self._seen = -math.inf
         self.sites: dict[str, str] = {}
         """By sensor. Replaced, never changed, so that any thread may read it."""
         self._begun = False
@@ -58,6 +66,9 @@ class ImuEngine:
                 if self._begun and not self._calibrated:
                     self._tracker.recalibrate()
                 self._begun = True
+            elif isinstance(event, Cloud) and isinstance(self._tracker, FusedTracker) and event.time > self._seen:
+                self._tracker.see(event.time, event.points)
+                self._seen, self.points = event.time, _in_world(event, self._mounting, self._tracker.radar)
         return poses
 
 
@@ -115,9 +126,13 @@ class RadarEngine:
             pose.person: _Glide(old[pose.person].at(began) if pose.person in old else pose, pose, began, seconds)
             for pose in self._tracker.step(cloud.time, cloud.points)
         }
-        places = turned(cloud.points, world_from_radar(self._mounting.tilt, self._mounting.pan))
-        places[:, 1] += self._tracker.radar_height
-        self.points = places[np.isfinite(places[:, :3]).all(1)]
+        self.points = _in_world(cloud, self._mounting, self._tracker)
+
+
+def _in_world(cloud: Cloud, mounting: Mounting, tracker: RadarTracker) -> np.ndarray:
+    places = turned(cloud.points, world_from_radar(mounting.tilt, mounting.pan))
+    places[:, 1] += tracker.radar_height
+    return places[np.isfinite(places[:, :3]).all(1)]
 
 
 def warm_up() -> None:
@@ -128,4 +143,4 @@ def warm_up() -> None:
 
 
 def engine_for(settings: Settings, model: PathLike | None = None) -> ImuEngine | RadarEngine:
-    return (ImuEngine if settings.kind == "imu" else RadarEngine)(settings, model)
+    return (RadarEngine if settings.kind == "radar" else ImuEngine)(settings, model)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from nocam.formats.journal import Calibration, Event, Placement, Sample
 from nocam.imu.sites import SITES
 from nocam.imu.stance import POSES, STILL_SECONDS
-from nocam.live.hub import Hub, Sensor
+from nocam.live.hub import RADAR, Hub, Sensor
 from nocam.live.shake import Shakes
 
 _SETTLE_SECONDS = 2.0  # trackers announce themselves once a second
@@ -46,6 +46,7 @@ class Guide:
         """`delay` is how far the poses trail; `posing`, whether there are any."""
         alive = {name: sensor for name, sensor in self._hub.sensors.items() if sensor.is_alive(now)}
         self._greet(set(alive), now)
+        alive.pop(RADAR, None)
         events: list[Event] = []
         for sensor in alive.values():
             events += self._claim(sensor, now)

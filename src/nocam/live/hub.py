@@ -16,6 +16,8 @@ from nocam.imu.inbox import ImuSample
 from nocam.imu.recording import MOST_ACCELERATION, MOST_SPIN
 from nocam.live import clock
 
+RADAR = "radar"
+"""Its name among the sensors."""
 MAX_SENSORS = 64
 MAX_WAITING = 16_384
 """Samples. Past this, new ones are shed."""

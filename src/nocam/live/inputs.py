@@ -23,10 +23,13 @@ from nocam.live.address import Address
 from nocam.live.devices import Devices, source_types
 from nocam.live.guide import Guide
 from nocam.live.hub import Hub
-from nocam.live.replay import LEAST_FPS, Replay, imu_events, radar_events
+from nocam.live.replay import LEAST_FPS, Replay, imu_events, radar_events, with_clouds
+from nocam.pipeline.both import halves
 from nocam.pipeline.options import Options as TrackOptions
 from nocam.pipeline.options import mounting
+from nocam.pipeline.track import clock_offset
 from nocam.radar.axes import measured
+from nocam.radar.recording import RadarRecording
 
 MAX_FPS = 250.0
 
@@ -88,7 +91,8 @@ class Input:
         if not names or 0 < len(files) < len(names):
             raise NocamError("Give either devices, such as slimevr://0.0.0.0:6969, or the files of one recording.")
         self.feed = Replay(hub, self._recorded(files), options.speed) if files else self._devices(names, stack)
-        options.refuse(*(("IMUs", *_FOR_RADAR) if self.settings.kind == "imu" else ("a radar", *_FOR_IMUS)))
+        if self.settings.kind != "both":
+            options.refuse(*(("IMUs", *_FOR_RADAR) if self.settings.kind == "imu" else ("a radar", *_FOR_IMUS)))
 
     def _mapping(self) -> dict[str, str]:
         given = self._given.declared.sites, self._given.pairs
@@ -102,7 +106,7 @@ class Input:
             options.refuse(raw, "calibrated")
         if self._given.declared.conventions != Conventions():
             raise NocamError(f"{options.rig}: [conventions] apply to files. Give devices a rig without them.")
-        if types[0].kind == "imu":
+        if any(source_type.kind == "imu" for source_type in types):
             sites = None if self._given.sites is None else site_names(self._given.sites)
             self.guide = Guide(self._hub, self._mapping(), sites, options.countdown, self.settings.pose)
         for source_type, address in zip(types, addresses, strict=True):
@@ -110,10 +114,10 @@ class Input:
             stack.callback(sources[-1].close)
         self.urls = [source.url for source in sources]
         self.settings = replace(self.settings, started=datetime.now().astimezone().isoformat(timespec="milliseconds"))
-        if not self.guide:
-            stated = sources[0].config and sources[0].config.mounting
+        if radar := next((source for source in sources if source.kind == "radar"), None):
+            stated = radar.config and radar.config.mounting
             chosen = mounting(options.radar_height, options.radar_tilt, stated) or stated
-            self.settings = replace(self.settings, kind="radar", mounting=chosen)
+            self.settings = replace(self.settings, kind="both" if self.guide else "radar", mounting=chosen)
         return Devices(self._hub, sources, self.guide, options.max_fps)
 
     def _recorded(self, files: Sequence[str]) -> Iterator[Event]:
@@ -128,13 +132,30 @@ class Input:
                 mounting=mounting(options.radar_height, options.radar_tilt, kept.mounting) or kept.mounting,
             )
             return journal.read_events(files[0])
-        recording = self._given.read(self._given.find(files).only())
+        found = self._given.find(files)
+        if not (both := halves(found.trials, self._given)):
+            one = self._given.read(found.only())
+            return self._of_imus(one) if isinstance(one, ImuRecording) else radar_events(self._of_radar(one))
+        imus, radar = (half.read() for half in both)
+        assert isinstance(imus, ImuRecording) and isinstance(radar, RadarRecording)
+        offset = clock_offset(*both)
+        self._hub.say(f"Added {offset:+.2f} s to the radar's clock.")
+        events = with_clouds(self._of_imus(imus), self._of_radar(replace(radar, time=radar.time + offset)))
+        self.settings = replace(self.settings, kind="both")
+        return events
+
+    def _of_imus(self, recording: ImuRecording) -> Iterator[Event]:
         for note in recording.notes:
             self._hub.say(note)
-        if isinstance(recording, ImuRecording):
-            self.settings = replace(self.settings, calibrated=options.calibrated or recording.calibrated)
-            streams, _ = assign_sites(recording, self._given.mapping(recording)[0], self._given.sites, files[0])
-            return imu_events(recording, streams)
+        self.settings = replace(self.settings, calibrated=self._options.calibrated or recording.calibrated)
+        streams, _ = assign_sites(recording, self._given.mapping(recording)[0], self._given.sites, recording.source)
+        return imu_events(recording, streams)
+
+    def _of_radar(self, recording: RadarRecording) -> RadarRecording:
+        """With its points in the radar's own axes."""
+        options = self._options
+        for note in recording.notes:
+            self._hub.say(note)
         points, chosen = measured(recording, mounting(options.radar_height, options.radar_tilt, recording.mounting))
         self.settings = replace(self.settings, kind="radar", mounting=chosen)
-        return radar_events(replace(recording, points=points))
+        return replace(recording, points=points)

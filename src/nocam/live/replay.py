@@ -16,7 +16,7 @@ from nocam.formats.journal import Calibration, Cloud, Event, Frame, Placement, S
 from nocam.imu.align import period_of
 from nocam.imu.inbox import ImuSample
 from nocam.imu.recording import ImuRecording, ImuStream
-from nocam.live.hub import Hub
+from nocam.live.hub import RADAR, Hub
 from nocam.radar.recording import RadarRecording
 
 LEAST_FPS = 60
@@ -66,13 +66,18 @@ def imu_events(recording: ImuRecording, streams: Mapping[str, ImuStream]) -> Ite
 def radar_events(recording: RadarRecording) -> Iterator[Event]:
     if not len(recording):
         raise NocamError(f"{recording.source} holds no frames. Record again.")
+    frames = (Frame(time) for times in _frame_times([recording.time]) for time in times.tolist())
+    yield from with_clouds(frames, recording)
+
+
+def with_clouds(events: Iterable[Event], recording: RadarRecording) -> Iterator[Event]:
+    """Each cloud comes just before the first frame that is not earlier."""
     index = 0
-    for times in _frame_times([recording.time]):
-        for time in times.tolist():
-            while index < len(recording) and recording.time[index] <= time + _ROUNDING:
-                yield Cloud(float(recording.time[index]), recording.frame(index))
-                index += 1
-            yield Frame(time)
+    for event in events:
+        while isinstance(event, Frame) and index < len(recording) and recording.time[index] <= event.time + _ROUNDING:
+            yield Cloud(float(recording.time[index]), recording.frame(index))
+            index += 1
+        yield event
 
 
 class Replay:
@@ -99,7 +104,7 @@ class Replay:
                 return
             now = hub.now()
             for heard in batch:
-                if isinstance(heard, Sample | Cloud) and (sensor := hub.sensor(getattr(heard, "sensor", "radar"))):
+                if isinstance(heard, Sample | Cloud) and (sensor := hub.sensor(getattr(heard, "sensor", RADAR))):
                     sensor.heard, sensor.count = now, sensor.count + 1
             if hub.calibration_asked:
                 hub.calibration_asked = False

@@ -18,7 +18,7 @@ from nocam.formats.journal import MAX_POINTS, Cloud
 from nocam.formats.ti_config import read_config
 from nocam.live import clock
 from nocam.live.address import Address
-from nocam.live.hub import Hub
+from nocam.live.hub import RADAR, Hub
 from nocam.live.source import ThreadedSource
 
 DATA_BAUD, COMMAND_BAUD = 921_600, 115_200
@@ -127,7 +127,7 @@ class TiRadar(ThreadedSource):
         stamp = self._number * self.config.frame_period if self.config and self.config.frame_period else now
         self._clock.hear(now, stamp, stamp)
         self._time = max(stamp + self._clock.offset, self._time + 1e-3)
-        if sensor := self.hub.sensor("radar"):
+        if sensor := self.hub.sensor(RADAR):
             sensor.link, sensor.heard, sensor.count = self._link, now, sensor.count + 1
         self.hub.post([Cloud(self._time, points)], now)
 
