@@ -17,11 +17,18 @@ if TYPE_CHECKING:
 IDENTITY = np.array([1, 0, 0, 0], np.float32)
 X, Y, Z = np.eye(3, dtype=np.float32)
 _CONJUGATE = np.array([1, -1, -1, -1], np.float32)
-_TINY = 1e-30
+_TINY, _FEW = 1e-30, 400
 
 
 def multiply(left: Quat, right: Quat) -> Quat:
     """The rotation `right`, then `left`."""
+    if left.size + right.size > _FEW:
+        return _multiply_many(left, right)
+    products = left[..., None] * right[..., None, :]  # more arithmetic in fewer calls, which a live frame needs
+    return (products.reshape(-1, 16) @ _FROM_PRODUCTS).reshape(products.shape[:-1])
+
+
+def _multiply_many(left: Quat, right: Quat) -> Quat:
     # A quaternion is a pair of complex numbers, which takes 8 array operations in place of 28.
     real = np.promote_types(left.dtype, right.dtype)
     pair = np.promote_types(real, np.complex64)
@@ -33,6 +40,9 @@ def multiply(left: Quat, right: Quat) -> Quat:
     product[..., 0] = wx
     product[..., 1] = a * d + b * c.conj()
     return product.view(real)
+
+
+_FROM_PRODUCTS = _multiply_many(np.eye(4, dtype=np.float32)[:, None], np.eye(4, dtype=np.float32)).reshape(16, 4)
 
 
 def inverse(wxyz: Quat) -> Quat:
@@ -56,7 +66,7 @@ def pure(vector: Vec) -> Quat:
 
 
 def dot(a: np.ndarray, b: np.ndarray) -> Float[np.ndarray, "*batch 1"]:
-    return np.einsum("...i,...i->...", a, b)[..., None]
+    return np.vecdot(a, b)[..., None]
 
 
 def normalise(vector: np.ndarray) -> np.ndarray:

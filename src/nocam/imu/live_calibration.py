@@ -21,6 +21,12 @@ from nocam.runtime.model import load_model
 _LOOK_SECONDS, _READ_SECONDS, _EASE_SECONDS, _ROUNDING = 0.1, 0.5, 0.4, 1e-3
 
 
+def load_networks() -> None:
+    """Ahead of time, and not in the middle of a frame."""
+    for kind in ("imu-facing", "imu-mounting"):
+        load_model(None, kind)
+
+
 class _Watch:
     """Looks out for a stance, a row at a time."""
 
@@ -47,8 +53,7 @@ class LiveCalibrator:
 
     def __init__(self, pose: str) -> None:
         self._pose, self._warned = pose, set[str]()
-        for kind in ("imu-facing", "imu-mounting"):  # now, and not in the middle of a frame
-            load_model(None, kind)
+        load_networks()
         self._watch: _Watch | None = None
         self._calibrator: Calibrator | None = None
         self._rows: list[ImuFrames] = []

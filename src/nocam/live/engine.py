@@ -15,11 +15,11 @@ from nocam.body.motion import Pose
 from nocam.body.skeleton import DEFAULT_HEIGHT
 from nocam.formats.journal import Calibration, Cloud, Event, Frame, Placement, Sample, Settings
 from nocam.fusion.tracker import FusedTracker
+from nocam.imu.live_calibration import load_networks
 from nocam.imu.tracker import ImuTracker
 from nocam.radar.axes import turned, world_from_radar
 from nocam.radar.recording import Mounting
 from nocam.radar.tracker import RadarTracker
-from nocam.runtime.model import load_model
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -138,8 +138,7 @@ def _in_world(cloud: Cloud, mounting: Mounting, tracker: RadarTracker) -> np.nda
 def warm_up() -> None:
     """Load now what calibration would load when it first needs it, and make the avatar stutter."""
     import_module("scipy.optimize")
-    for kind in ("imu-facing", "imu-mounting"):
-        load_model(None, kind)
+    load_networks()
 
 
 def engine_for(settings: Settings, model: PathLike | None = None) -> ImuEngine | RadarEngine:
