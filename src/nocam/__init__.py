@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from nocam.body.skeleton import Skeleton
     from nocam.errors import NocamError, NocamWarning
     from nocam.formats.npz import load_motion
+    from nocam.fusion.tracker import FusedTracker
     from nocam.imu.inbox import ImuSample
     from nocam.imu.sites import SITES
     from nocam.imu.tracker import ImuTracker
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
     from nocam.radar.tracker import RadarTracker
 
 __all__ = [
-    "SITES", "ImuSample", "ImuTracker", "Live", "Motion", "Mounting", "NocamError", "NocamWarning", "Pose",
-    "RadarTracker", "Skeleton", "check", "load_motion", "track", "track_trials",
+    "SITES", "FusedTracker", "ImuSample", "ImuTracker", "Live", "Motion", "Mounting", "NocamError", "NocamWarning",
+    "Pose", "RadarTracker", "Skeleton", "check", "load_motion", "track", "track_trials",
 ]  # fmt: skip
 
 # Names load when first used, so that the command line starts quickly.
@@ -31,6 +32,7 @@ _MODULES = {
     "Mounting": "radar.recording", "NocamError": "errors", "NocamWarning": "errors", "Pose": "body.motion",
     "RadarTracker": "radar.tracker", "Skeleton": "body.skeleton", "load_motion": "formats.npz", "track": "pipeline.track",
     "Live": "live.session", "check": "pipeline.check", "track_trials": "pipeline.batch",
+    "FusedTracker": "fusion.tracker",
 }  # fmt: skip
 
 

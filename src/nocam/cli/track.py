@@ -62,7 +62,7 @@ def track(
     ] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Trials tracked at once. [default: one a core]")] = None,
 ) -> None:
-    """Turn an IMU or radar recording into full-body motion.
+    """Turn a recording of IMUs, a radar or both into full-body motion.
 
     The output's suffix picks the format: .npz, .bvh, .glb, .gltf, .smpl.npz, .trc, .c3d, .csv, or .mot with --osim.
     With a folder as the output, each trial gets a file, and the exit status is 1 if some failed, and 2 if all did.

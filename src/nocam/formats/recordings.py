@@ -52,8 +52,8 @@ def read_trial(trial: Trial, rate: float | None = None, rig: Rig | None = None) 
     for layout in (rig.layout, *LAYOUTS):
         if layout and layout.name == trial.format:
             return read_sensor_tables(layout, trial.files, rate, rig.start_together)
-    if trial.format == kinds.LIVE:
-        return journal.read_journal(path)
+    if trial.format in (kinds.LIVE, journal.CLOUDS):
+        return journal.read_journal(path, radar=trial.format == journal.CLOUDS)
     if trial.format in _IMU_READERS:
         return _IMU_READERS[trial.format](path, rate)
     if trial.format in (kinds.UART, kinds.ADC) and zip_around(path):

@@ -20,6 +20,7 @@ from nocam.imu.offline import quality_checks, worn
 from nocam.imu.recording import ImuRecording, ImuStream
 from nocam.imu.sensor_sites import assign_sites, sensor_sites
 from nocam.imu.stream_checks import check_streams, losses, span
+from nocam.pipeline.both import halves
 from nocam.pipeline.calibration import calibration_files, calibration_from
 from nocam.pipeline.options import Options, mounting
 from nocam.pipeline.report import Report, Sensor
@@ -45,15 +46,17 @@ def check(inputs: Inputs, **options: Any) -> Report:
     """
     chosen = Options(**options)
     found = chosen.find(inputs)
-    calibration, notes = calibration_from(chosen, calibration_files(chosen, found.trials))
-    notes = [*found.notes, *notes]
-    if len(found.trials) == 1:
+    both = halves(found.trials, chosen)
+    each = [(half.trial, half.options) for half in both] if both else [(trial, chosen) for trial in found.trials]
+    calibration, notes = calibration_from(each[0][1], calibration_files(chosen, found.trials))
+    notes = [*found.notes, *notes, *["These are IMUs and a radar, which `nocam track -o FILE` fuses."] * bool(both)]
+    if len(each) == 1:
         report = _check_trial(found.trials[0], chosen, calibration)
         return replace(report, notes=notes + report.notes)
     reports = []
-    for trial in found.trials:
+    for trial, own in each:
         try:
-            reports.append(_check_trial(trial, chosen, calibration))
+            reports.append(_check_trial(trial, own, calibration))
         except NocamError as error:
             reports.append(
                 Report(trial.name, None, trial.format, 0, None, _files(trial), [], [stop("files", str(error))])

@@ -17,6 +17,7 @@ from nocam.imu.file_calibration import CalibrationTrial
 from nocam.imu.models import DenoisingSteps
 from nocam.imu.offline import Prepared, prepare, track_imu
 from nocam.imu.recording import ImuRecording
+from nocam.pipeline.both import Half, halves
 from nocam.pipeline.calibration import calibration_files, calibration_from
 from nocam.pipeline.options import Options, mounting
 from nocam.radar.checks import check_radar
@@ -49,6 +50,7 @@ def track(
 ) -> Motion:
     """Full-body motion from the files of one recording. The options are those of `nocam track`.
 
+    The files may be of IMUs, of a radar, or of both, which are then fused.
     What the checks found, and what was assumed, is in the motion's `notes`.
 
     Args:
@@ -77,6 +79,8 @@ def track(
     if isinstance(inputs, ImuRecording | RadarRecording):
         return track_trial(inputs, options, *calibration_from(options, calibration_files(options, [])))
     found = options.find(inputs)
+    if both := halves(found.trials, options):
+        return _track_both(*both, found.notes)
     trial = found.only()
     calibrated_by, notes = calibration_from(options, calibration_files(options, found.trials))
     return track_trial(trial, options, calibrated_by, [*found.notes, *notes])
@@ -97,12 +101,21 @@ def imu_frames(inputs: Inputs, options: Options | None = None) -> Prepared:
     return prepare(recording, options.mapping(recording)[0], options.sites, options.calibrated or recording.calibrated)
 
 
+def _track_both(imus: Half, radar: Half, notes: Sequence[str]) -> Motion:
+    calibrated_by, more = calibration_from(imus.options, calibration_files(imus.options, []))
+    return track_trial(imus.read(), imus.options, calibrated_by, [*notes, *more], radar)
+
+
 def track_trial(
     given: Trial | ImuRecording | RadarRecording,
     options: Options,
     calibration: CalibrationTrial | None = None,
     earlier_notes: Sequence[str] = (),
+    radar: Half | None = None,
 ) -> Motion:
+    """`radar` is fused with the IMUs that are `given`."""
+    if isinstance(given, Trial) and (both := halves([given], options)):
+        return track_trial(both[0].read(), both[0].options, calibration, earlier_notes, both[1])
     skeleton, height, notes = None if options.osim is None else read_osim(options.osim), options.height, []
     if skeleton and height is None:
         height = skeleton.height
@@ -114,6 +127,7 @@ def track_trial(
             recording, height, mapping, options.sites, options.calibrated, options.standing, options.model,
             options.denoising_steps, calibration,
         )  # fmt: skip
+        motion = motion if radar is None else _fused(motion, radar, height)
     else:
         from nocam.radar.tracker import track_radar
 
@@ -124,3 +138,25 @@ def track_trial(
     motion = motion if options.fps is None else editing.resample(motion, options.fps)
     motion = motion if skeleton is None else fit_motion(motion, skeleton)
     return editing.in_place(motion) if options.in_place else motion
+
+
+def clock_offset(imus: Half, radar: Half) -> float:
+    """Seconds to add to the radar's clock."""
+    from nocam.fusion.sync import find_match
+
+    match = find_match(track_trial(imus.read(), imus.options), _people_seen(radar, imus.options.height))
+    if match is None:
+        raise NocamError(f"Nobody in {radar.trial.files[0]} moves like the IMUs. Give files that belong together.")
+    return match.offset
+
+
+def _people_seen(radar: Half, height: float | None) -> list[Motion]:
+    """Everybody in the radar's view."""
+    return [track_trial(radar.read(), replace(radar.options, height=height))]
+
+
+def _fused(imu: Motion, radar: Half, height: float | None) -> Motion:
+    from nocam.fusion.offline import fuse
+
+    people = _people_seen(radar, height)
+    return fuse(replace(imu, notes=(*imu.notes, *(f"Radar: {note}" for note in people[0].notes))), people)

@@ -1,0 +1,227 @@
+"""The IMUs' poses, moved and bent by what the radar sees. Files and live use both go through here."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections import deque
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from nocam.body import rotations as rot
+from nocam.body.keypoint_shape import ANKLES
+from nocam.body.keypoints import keypoints as keypoints_of
+from nocam.body.motion import Motion
+from nocam.body.skeleton import JOINT_NAMES
+from nocam.fusion.history import History
+from nocam.fusion.limbs import corrections
+from nocam.fusion.link import Link, Sighting
+from nocam.fusion.movement import on_floor, turned
+from nocam.fusion.path import Path
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+# Chosen on the validation subjects.
+_GLIDE, _HOLD, _FADE = 0.1, 0.3, 0.7
+"""Seconds in which the limbs take on a radar frame, keep it if no other follows, and then lose it."""
+_FASTEST_SHIFT, _FASTEST_TURN = 2.0, 3.0
+"""Metres and radians a second at which the body moves to where it was found to be."""
+_NEAR, _ALIKE = 0.8, 0.5
+"""The wearer is within these metres of where they should be, or moves like the IMUs with this agreement."""
+_STIRRED = 0.15
+"""A pose that the radar repeats is dropped once the wearer's keypoints have moved this far."""
+_PLACE_SHARE = 0.5
+"""The radar's error in position, as a share of its mean uncertainty."""
+_TRUST_SECONDS, _USUAL_MISS = 3.0, 0.4
+"""The trackers' squared distance should be this share of their squared radii. The excess counts against the radar."""
+_STALE = 1.0
+_BLOCK = 4096
+_UNBENT = np.tile(np.append(rot.IDENTITY, np.float32(1)), (len(JOINT_NAMES), 1))
+
+
+@dataclass(frozen=True)
+class Registration:
+    """The IMUs' world in the radar's. It changes as the IMUs drift."""
+
+    heading: float
+    """Radians about Y from the IMUs' axes to the radar's."""
+    shift: tuple[float, float]
+    """X and Z of the IMUs' origin."""
+    delay: float = 0.0
+    """Seconds by which the radar's time stamps are later than the IMUs' for the same movement."""
+
+
+class _Course(NamedTuple):
+    """From `time` on, the body follows the IMUs' steps from `place`, and makes up for `miss` and `swing`."""
+
+    time: float
+    origin: complex
+    """Where the IMUs had the body then."""
+    place: complex
+    heading: float
+    miss: complex = 0j
+    swing: float = 0.0
+
+    def at(self, time: np.ndarray | float, origin: np.ndarray | complex) -> tuple[np.ndarray, np.ndarray]:
+        """The place and the heading, for floats or for arrays in every field."""
+        shifted = np.minimum((time - self.time) / np.maximum(abs(self.miss) / _FASTEST_SHIFT, _GLIDE), 1)
+        swung = np.minimum((time - self.time) / np.maximum(abs(self.swing) / _FASTEST_TURN, _GLIDE), 1)
+        place = self.place + np.exp(1j * self.heading) * (origin - self.origin) + self.miss * shifted
+        return place, self.heading + self.swing * swung
+
+
+class _Bend(NamedTuple):
+    """From `time` on, each joint's turn (4) and share of uncertainty (1) go from `start` to `end`, and then fade."""
+
+    time: float
+    start: Float[np.ndarray, "24 5"]
+    end: Float[np.ndarray, "24 5"]
+
+    def at(self, time: np.ndarray | float) -> np.ndarray:
+        since = np.asarray(time - self.time, np.float32)[..., None, None]
+        value = self.start + (self.end - self.start) * np.minimum(since / _GLIDE, 1)
+        return _UNBENT + (value - _UNBENT) * np.exp(np.minimum(_HOLD - since, 0) / _FADE)
+
+
+class Fuser:
+    """Causal: a pose depends on what both trackers said up to its time, however that is split into calls.
+
+    Poses are in the radar's world. Without a `start`, they stay in the IMUs' until the radar has found the wearer.
+    """
+
+    def __init__(self, start: Registration | None = None, most_waiting: int | None = None) -> None:
+        """Past `most_waiting` radar frames that no pose has taken, the oldest are dropped."""
+        self.frames_used = 0
+        """How many of the radar's frames have shown the wearer."""
+        self.last_seen = -math.inf
+        """The time of the last of them."""
+        self._link, self._history = Link(start.heading if start else None), History()
+        self._waiting: deque[tuple[float, list[Sighting]]] = deque(maxlen=most_waiting)
+        shift = complex(*start.shift[::-1]) if start else 0j
+        self._course = _Course(-math.inf, 0j, shift, start.heading if start else 0.0)
+        self._bend = _Bend(-1e30, _UNBENT, _UNBENT)
+        self._path = Path(shift, _NEAR) if start else None
+        self._origin = 0j
+        self._fresh = np.zeros((17, 3), np.float32)
+        self._distrust = 1.0
+        self._last = np.tile(rot.IDENTITY, (1, len(JOINT_NAMES), 1))
+
+    @property
+    def registration(self) -> Registration | None:
+        """As it stands now. None until the radar has found the wearer."""
+        if self._path is None:
+            return None
+        shift = self._path.place - self._link.turn * self._origin
+        return Registration(cmath.phase(self._link.turn), (shift.imag, shift.real), self._link.delay)
+
+    def restart(self) -> None:
+        """The IMUs were calibrated anew, so their world has another heading."""
+        self._link, self._history, self._path = Link(), History(), None
+
+    def see(self, time: float, sightings: list[Sighting]) -> None:
+        """Queue a radar frame. Times ascend, on the IMUs' clock."""
+        self._waiting.append((time, sightings))
+
+    def fuse(self, imu: Motion) -> Motion:
+        """The IMU tracker's next frames, with the radar's frames up to their times."""
+        return Motion.join([self._advance(imu.cut(slice(at, at + _BLOCK))) for at in range(0, len(imu), _BLOCK)])
+
+    def _advance(self, imu: Motion) -> Motion:
+        first, origins = self._history.extend(imu), on_floor(imu.positions[:, 0]).astype(complex)
+        courses, pairs, frame = [self._course], [], 0
+        while self._waiting:
+            time, sightings = self._waiting[0]
+            frame = max(frame, int(imu.time.searchsorted(time - min(self._link.delay, 0) - 1e-6)))
+            if frame == len(imu):
+                break
+            self._waiting.popleft()
+            now = float(imu.time[frame])
+            if time >= now - _STALE and (pair := self._observe(time, sightings, first + frame)):
+                courses.append(self._steer(now, complex(origins[frame])))
+                pairs.append(pair)
+        bends = [self._bend]
+        if pairs:
+            turns, left = corrections(*map(np.array, zip(*pairs, strict=True)))
+            ends = np.concatenate([turns * np.where(turns[..., :1] < 0, -1, 1), left[..., None]], -1, dtype=np.float32)
+            for course, end in zip(courses[1:], ends, strict=True):
+                bends.append(_Bend(course.time, bends[-1].at(course.time), end))
+        self._bend = bends[-1]
+
+        course, bend = courses[0], bends[0]
+        if pairs:
+            latest = np.searchsorted([one.time for one in courses], imu.time, "right") - 1
+            course = _Course(*(np.array(column)[latest] for column in zip(*courses, strict=True)))  # type: ignore[arg-type]
+            bend = _Bend(*(np.array(column)[latest] for column in zip(*bends, strict=True)))  # type: ignore[arg-type]
+        return self._posed(imu, *course.at(imu.time, origins), bend.at(imu.time))
+
+    def _observe(self, time: float, sightings: list[Sighting], now: int) -> tuple[np.ndarray, ...] | None:
+        """Follow the wearer, if they are among the sightings. Gives the arguments of `corrections`."""
+        link = self._link
+        link.compare(time, sightings, self._history, now)
+        imu, imu_uncertainty, sensors = self._history.nearest(time - link.delay, now).item()
+        origin, blind = complex(on_floor(imu[0])), not sensors.any()
+        wearer, near = self._wearer(sightings, origin, blind)
+        held = wearer is not None and link.candidates[wearer.person].held
+        if held and np.linalg.norm(imu - self._fresh, axis=-1).mean() > _STIRRED and not blind:
+            wearer = None
+        link.follow(wearer and wearer.person)
+        if wearer is None:
+            return None
+
+        radar, ours = turned(wearer.keypoints - wearer.keypoints[0], link.turn.conjugate()), imu - imu[0]
+        seconds = min(time - self.last_seen, 60)
+        excess = ((radar - ours) ** 2).sum() / _USUAL_MISS - imu_uncertainty @ imu_uncertainty
+        excess /= wearer.uncertainty @ wearer.uncertainty + 1e-6
+        self._distrust += (float(excess) - self._distrust) * min(seconds, _HOLD) / _TRUST_SECONDS
+        uncertainty = wearer.uncertainty * math.sqrt(max(self._distrust, 1))
+
+        seen, spread = complex(on_floor(wearer.keypoints[0])), _PLACE_SHARE * float(wearer.uncertainty.mean()) + 1e-3
+        if self._path is None or not near:
+            self._path = Path(seen, 2 * spread)
+        else:
+            self._path.predict(
+                seconds, link.turn * (origin - self._origin), float(imu_uncertainty[ANKLES].mean()), blind
+            )
+            if not held:
+                self._path.correct(seen, spread, seconds)
+        self._origin, self.last_seen, self._fresh = origin, time, self._fresh if held else imu
+        self.frames_used += 1
+        return ours, imu_uncertainty, sensors, radar, uncertainty
+
+    def _wearer(self, sightings: list[Sighting], origin: complex, blind: bool) -> tuple[Sighting | None, bool]:
+        """Whoever is nearest and moves most alike, if anybody is either; and whether they are near."""
+        expected = self._path and self._path.place + self._link.turn * (origin - self._origin)
+        best: tuple[float, Sighting | None, bool] = (_ALIKE, None, False)
+        for sighting in sightings:
+            if (agreement := self._link.agreement(sighting.person)) is not None:
+                distance = math.inf if expected is None else abs(on_floor(sighting.keypoints[0]) - expected)
+                reach = _NEAR * (1 + blind)
+                score = agreement + (_ALIKE + 0.1 * (reach - distance) if distance < reach else 0)
+                best = (score, sighting, distance < reach) if score > best[0] else best
+        return best[1:]
+
+    def _steer(self, time: float, origin: complex) -> _Course:
+        assert self._path
+        place, heading = self._course.at(time, origin)
+        ahead = min(time + _GLIDE - self.last_seen + self._link.delay, _HOLD)
+        wanted = self._path.place + self._link.turn * (origin - self._origin) + self._path.slip * ahead
+        swing = cmath.phase(self._link.turn * cmath.exp(-1j * heading))
+        self._course = _Course(time, origin, complex(place), float(heading), complex(wanted - place), swing)
+        return self._course
+
+    def _posed(self, imu: Motion, place: np.ndarray, heading: np.ndarray, bend: np.ndarray) -> Motion:
+        skeleton = imu.skeleton
+        turns = rot.multiply(rot.about(rot.Y, heading.astype(np.float32))[:, None], rot.normalise(bend[..., :4]))
+        world = rot.multiply(turns, imu.world_rotations)
+        positions = skeleton.positions(world)
+        height = skeleton.lowest(imu.positions) - skeleton.lowest(positions)
+        positions += np.column_stack([place.imag, height, place.real]).astype(np.float32)[:, None]
+        rotations = rot.continuous(np.concatenate([self._last, skeleton.to_local(world)]))[1:]
+        self._last = rotations[-1:].copy()
+        uncertainty = None if imu.uncertainty is None else imu.uncertainty * bend[..., 4]
+        return replace(
+            imu, rotations=rotations, positions=positions, uncertainty=uncertainty, keypoints=keypoints_of(positions)
+        )

@@ -1,0 +1,85 @@
+"""How far the radar's keypoints turn each of the IMUs' segments.
+
+The IMUs err bone by bone, and the errors add up toward the hands and feet. The radar also errs keypoint by keypoint.
+Both trackers' `uncertainty` gives the variances, and the turns are the least-squares answer. So a wrist that the radar
+sees moves the upper arm, if the forearm carries a sensor.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.body import rotations as rot
+from nocam.body.keypoint_fit import NEAREST_KEYPOINT, fit_rotations
+from nocam.body.keypoint_shape import FROM_LIMBS, TO_LIMBS, named
+from nocam.body.keypoints import KEYPOINT_PARENTS
+from nocam.body.skeleton import FOLLOWS, JOINT_NAMES, MOVING, joints
+from nocam.imu.sites import SITE_JOINTS
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float
+
+# Chosen on the validation subjects.
+_OFF_BONE = 0.2
+"""The uncertainty of a bone that carries a sensor, as a share of its length."""
+_OWN_SHARE = 0.2
+"""At least this share of a keypoint's variance is its own bone's."""
+_UNCHAINED = 0.3
+"""The share of the radar's variance that a keypoint does not pass on."""
+_LEAST = 0.01
+
+_PARENTS = KEYPOINT_PARENTS[1:]
+_CHAINS = FROM_LIMBS[1:]
+
+_UPPER, _LOWER, _FEET = joints("hip", "shoulder"), joints("knee", "elbow"), joints("ankle")
+_LIMBS, _LIMB_BONES = np.concatenate([_UPPER, _LOWER]), named("knee", "elbow", "ankle", "wrist") - 1
+_TRUNK_OF_LIMB = joints("pelvis", "pelvis", "spine3", "spine3")
+_CARRIES = SITE_JOINTS[:, None] == np.arange(len(JOINT_NAMES))
+_ON_BONE = np.zeros((len(SITE_JOINTS), len(_PARENTS)), bool)
+_ON_BONE[:, _LIMB_BONES], _ON_BONE[:, named("hip") - 1] = _CARRIES[:, _LIMBS], _CARRIES[:, :1]
+
+
+def _bone_variances(uncertainty: Float[np.ndarray, "time 17"]) -> Float[np.ndarray, "time 16"]:
+    total = uncertainty**2
+    return np.maximum(total[:, 1:] - total[:, _PARENTS], _OWN_SHARE * total[:, 1:]) + _LEAST**2
+
+
+def _chained(variances: Float[np.ndarray, "time 16"]) -> Float[np.ndarray, "time 16 16"]:
+    return (_CHAINS * variances[:, None]) @ _CHAINS.T
+
+
+def corrections(
+    imu: Float[np.ndarray, "time 17 3"],
+    imu_uncertainty: Float[np.ndarray, "time 17"],
+    sensors: Bool[np.ndarray, "time site"],
+    radar: Float[np.ndarray, "time 17 3"],
+    radar_uncertainty: Float[np.ndarray, "time 17"],
+) -> tuple[Float[np.ndarray, "time 24 4"], Float[np.ndarray, "time 24"]]:
+    """The turn to give each joint in the world, and the share of its uncertainty that is left.
+
+    Both sets of keypoints are relative to the pelvis, in the IMUs' world.
+    """
+    bones, variances = TO_LIMBS @ imu, _bone_variances(imu_uncertainty)
+    worn = np.minimum(variances, _OFF_BONE**2 * rot.dot(bones, bones)[..., 0])
+    variances = np.where(sensors @ _ON_BONE, worn, variances)
+    ours = _chained(variances)
+    theirs = (1 - _UNCHAINED) * _chained(_bone_variances(radar_uncertainty))
+    theirs += _UNCHAINED * radar_uncertainty[:, 1:, None] ** 2 * np.eye(len(_PARENTS), dtype=np.float32)
+    gain = np.linalg.solve(ours + theirs, ours).swapaxes(1, 2)
+    fused = imu.copy()
+    fused[:, 1:] += gain @ (radar - imu)[:, 1:]
+    left = np.ones(imu_uncertainty.shape, np.float32)
+    left[:, 1:] -= (gain * ours).sum(-1) / ours.diagonal(0, 1, 2)
+
+    before, after = np.split(fit_rotations(np.concatenate([imu, fused])), 2)
+    turns, measured = rot.multiply(after, rot.inverse(before)), (sensors @ _CARRIES)[..., None]
+    # Keypoints say nothing of twist: a limb takes its sensor's, or else turns with the trunk. Then it is aimed.
+    carried = np.where(measured[:, _LIMBS], rot.IDENTITY, turns[:, np.tile(_TRUNK_OF_LIMB, 2)])
+    aim = rot.shortest_arc(rot.rotate(carried, bones[:, _LIMB_BONES]), (TO_LIMBS @ fused)[:, _LIMB_BONES])
+    turns[:, _LIMBS] = rot.multiply(aim, carried)
+    turns[:, _FEET] = turns[:, _LOWER[:2]]
+    sure = np.setdiff1d(SITE_JOINTS[1:], _LIMBS)
+    turns[:, sure] = np.where(measured[:, sure], rot.IDENTITY, turns[:, sure])
+    return turns[:, MOVING[FOLLOWS]], np.sqrt(np.maximum(left, 0))[:, NEAREST_KEYPOINT]

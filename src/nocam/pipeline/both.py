@@ -1,0 +1,52 @@
+"""Inputs that hold IMUs and a radar: which trial is which, and which options are whose."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from nocam.formats import journal
+from nocam.formats.clock import NoClockError
+from nocam.formats.recognition import LIVE, RADARS
+from nocam.formats.trials import Trial
+from nocam.imu.recording import ImuRecording
+from nocam.pipeline.options import Options
+from nocam.radar.recording import RadarRecording
+
+
+@dataclass(frozen=True)
+class Half:
+    """One kind of sensor's files, and the options that concern them."""
+
+    trial: Trial
+    options: Options
+
+    def read(self) -> ImuRecording | RadarRecording:
+        """The rate is for whichever file has no clock."""
+        try:
+            return replace(self.options, rate=None).read(self.trial)
+        except NoClockError:
+            return self.options.read(self.trial)
+
+
+def _kind(trial: Trial) -> str | None:
+    if trial.format == LIVE:
+        return journal.read_settings(trial.files[0]).kind
+    return trial.format and ("radar" if trial.format in RADARS else "imu")
+
+
+def halves(trials: Sequence[Trial], options: Options) -> tuple[Half, Half] | None:
+    """The IMUs' and the radar's, if there is one trial of each and no other."""
+    kinds = {_kind(trial): trial for trial in trials} if len(trials) <= 2 else {}
+    if len(trials) == 1 and (trial := kinds.get("both")):
+        kinds = {"imu": trial, "radar": replace(trial, format=journal.CLOUDS)}
+    if kinds.keys() != {"imu", "radar"}:
+        return None
+    from nocam.fusion.tracker import models
+
+    for_imus, for_radar = models(options.model)
+    placed = {"radar_height": options.radar_height, "radar_tilt": options.radar_tilt}
+    return (
+        Half(kinds["imu"], replace(options, model=for_imus, radar_height=None, radar_tilt=None)),
+        Half(kinds["radar"], Options(options.height, model=for_radar, rate=options.rate, **placed)),  # type: ignore[arg-type]
+    )
