@@ -1,9 +1,10 @@
 """The radar recipe on people it never saw, and what each of mmDiff's conditions adds.
 
-    OMP_NUM_THREADS=1 python benchmarks/radar_unseen.py MARS_FOLDER RUNS_FOLDER
+    OMP_NUM_THREADS=1 python benchmarks/radar_unseen.py MARS_FOLDER RUNS_FOLDER [--pretrained MODEL --mocap FOLDER]
 
 Trains once without each person and scores that person's frames. Then, on each of those first stages, frozen, it trains
 a new denoiser for each row of the ablation. It takes about 12 minutes of one core, and goes on where it was stopped.
+With a model that was pretrained on simulated clouds alone, each run starts from it and mixes in more of them.
 """
 
 import argparse
@@ -13,9 +14,11 @@ from pathlib import Path
 from nocam.evaluate.radar import report, score, summary
 from nocam.evaluate.report import Report
 from nocam.formats.radar_dataset import read_radar_dataset
+from nocam.learn.corpus_files import CorpusFiles
 from nocam.learn.export import export, load_weights
 from nocam.learn.radar.denoiser import CONDITIONS
 from nocam.learn.radar.recipe import RadarRecipe
+from nocam.learn.radar.simulated import read_motions
 from nocam.learn.trainer import Budget, train
 from nocam.runtime.model import load_model
 
@@ -48,14 +51,20 @@ def main():
     parser.add_argument("--steps", type=int, default=1500)
     parser.add_argument("--denoiser-steps", type=int, default=200, help="for each ablation row; 0 leaves them out")
     parser.add_argument("--score", default="test.npz", help="to compare settings, use val.npz")
+    parser.add_argument("--pretrained", help="the `pretraining` folder of a run")
+    parser.add_argument("--mocap", type=Path, help="holds train_*.npz")
     options = parser.parse_args()
     paths = [options.data / "train.npz", options.data / "val.npz"]
     scored = read_radar_dataset(options.data / options.score)
+    start = options.pretrained and load_model(options.pretrained, "radar")
+    motions = options.mocap and read_motions(CorpusFiles(sorted(options.mocap.glob("train_*.npz"))))
 
     scores = {}
     for subject in sorted({one.subject for one in scored}):
         recipe, folder = RadarRecipe(leave_out=subject), options.runs / f"without-{subject}"
-        models = {"the recipe": load_model(train(recipe, paths, folder / "whole", Budget(options.steps)), "radar")}
+        data = recipe.data_from(*recipe.read(paths), motions)
+        whole = train(recipe, paths, folder / "whole", Budget(options.steps), start_from=start, data=data)
+        models = {"the recipe": load_model(whole, "radar")}
         if options.denoiser_steps:
             models |= ablation(recipe, models["the recipe"], paths, folder, options.denoiser_steps)
         for row, model in models.items():

@@ -9,15 +9,17 @@ from nocam.body import rotations as rot
 from nocam.body.editing import chain, resample
 from nocam.body.keypoint_shape import stature
 from nocam.body.keypoints import KEYPOINT_NAMES, keypoints
-from nocam.body.synthetic import exercise
+from nocam.body.synthetic import exercise, stroll
 from nocam.errors import NocamError
 from nocam.evaluate.radar import HEADLINE, score, summary
 from nocam.formats.radar_table import write_radar_table
+from nocam.learn.corpus_files import CorpusFiles
 from nocam.learn.export import export, load_weights
 from nocam.learn.radar.denoiser import CONDITIONS
 from nocam.learn.radar.echoes import sightings, take_apart
 from nocam.learn.radar.own_data import train_on_own_data
 from nocam.learn.radar.recipe import RadarRecipe
+from nocam.learn.radar.simulated import SimulatedWindows, read_motions
 from nocam.learn.radar.windows import Variety, Windows
 from nocam.learn.trainer import Budget, train
 from nocam.radar.labelled import Labelled
@@ -188,3 +190,38 @@ def test_incomplete_data_is_refused(own_files, tmp_path, names, message):
 def test_wrong_settings_are_refused(setting, message):
     with pytest.raises(NocamError, match=message):
         RadarRecipe().changed(setting)
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    stroll(fps=30).save(folder / "stroll.npz")
+    return folder
+
+
+def test_simulated_windows_have_their_points_on_a_body_that_stands_on_the_floor(corpus, rng):
+    batch = SimulatedWindows(read_motions(CorpusFiles([corpus])).training, 64, 24, Variety(0.5, 1, 1), rng).batch()
+    seen, truth = batch["mask"] & batch["scored"][..., None], batch["keypoints"]
+    misses = np.moveaxis(batch["points"][:3], 0, -1)[..., None, :] - truth[:, :, None]
+    assert np.median(np.linalg.norm(misses, axis=-1).min(-1)[seen]) < 0.25
+    assert np.allclose(np.median(truth[..., 1].min(-1), 0) + batch["scene"][0, :, 2], 0.14, atol=0.1)
+    steps = np.diff(np.linalg.norm(truth[:, :, 0], axis=-1), axis=0) / np.maximum(batch["scene"][1:, :, 4], 1e-3)
+    doppler = (batch["points"][3] * seen).sum(-1)[1:] / np.maximum(seen.sum(-1)[1:], 1)
+    assert np.corrcoef(steps[batch["scored"][1:]], doppler[batch["scored"][1:]])[0, 1] > 0.7
+
+
+def test_motions_and_real_data_pretrain_first(own_files, corpus, tmp_path):
+    paths, recipe = [own_files / "capture.csv", own_files / "labels.npz", corpus], replace(TINY, pretraining_steps=3)
+    model = train_on_own_data(recipe, paths, tmp_path, Budget(2), say=lambda _: None)
+    first, second = (
+        load_model(one, "radar").description["training"]["validation"] for one in (tmp_path / "pretraining", model)
+    )
+    assert first["step"] == 3 and "real mm" not in first and {"real mm", "simulated mm"} <= second.keys()
+
+
+def test_training_skips_the_padding_without_changing_the_result(found):
+    encoder = randomised(TINY).encoder
+    points, mask, scene, _ = inputs(randomised(TINY), found)
+    given = points.permute(2, 0, 1)[:, :, None], mask[:, None], torch.nn.functional.pad(scene, (0, 1))[:, None]
+    cold = torch.zeros(1, encoder.state_size)
+    assert torch.allclose(encoder(*given, cold).pelvis, encoder.train()(*given, cold).pelvis, atol=1e-5)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from nocam.radar.crowd import Crowd
 from nocam.radar.locator import HOLD_SECONDS, MAX_POINTS, Locator
 
 NOTHING = np.zeros((0, 5), np.float32)
@@ -82,3 +83,37 @@ def test_furniture_within_reach_is_left_out_and_a_waving_hand_is_not(rng):
     )
     assert np.count_nonzero(seen[0].points[:, 3] == 0) == 11
     assert np.array_equal(seen[-1].points[seen[-1].points[:, 3] == 0], hands[-1])
+
+
+def test_two_walkers_keep_their_numbers_as_they_pass_each_other(rng):
+    paths = [[(-0.9, -1.5 - 0.06 * frame), (0.9, -5 + 0.06 * frame)] for frame in range(55)]
+    seen = follow((np.vstack([cloud(rng, *one, 40), cloud(rng, *other, 25)]) for one, other in paths), Crowd())
+    for frame, places in list(zip(seen, paths, strict=True))[18:]:
+        assert list(frame) == [0, 1]
+        assert np.allclose([frame[0].centre[::2], frame[1].centre[::2]], places, atol=0.3)
+        assert (frame[0].points[:, 0] < 0).all() and (frame[1].points[:, 0] > 0).all()
+
+
+def test_someone_still_keeps_their_number_when_another_comes(rng):
+    crowd = Crowd()
+    follow((cloud(rng, -1, -2) for _ in range(30)), crowd)
+    last = follow((cloud(rng, 1, -3) for _ in range(40)), crowd, 3)[-1]
+    assert last[0].held and last[0].centre[0] < 0 < last[1].centre[0]
+    assert not crowd.step(7, cloud(rng, -1, -2))[0].held
+
+
+def test_someone_who_leaves_and_returns_has_the_same_number(rng):
+    away = [cloud(rng, 0, -1.5 - 0.12 * frame) for frame in range(40)]
+    seen = follow([*away, *[NOTHING] * 15, cloud(rng, 2, -3)], Crowd())
+    assert seen[-2] == {} and list(seen[-1]) == [0] and seen[-1][0].new
+
+
+def test_a_weak_copy_behind_the_person_is_a_ghost(rng):
+    faint = np.float32([1, 1, 1, 1, 0.2])
+    seen = follow((np.vstack([cloud(rng, 0, -2), cloud(rng, 1.5, -3.3, 12) * faint]) for _ in range(80)), Crowd())
+    assert all(list(frame) == [0] for frame in seen)
+
+
+def test_a_false_start_is_dropped_once_somebody_moves(rng):
+    seen = follow([cloud(rng, 2, -4), *(cloud(rng, 0, -2) for _ in range(50))], Crowd())
+    assert [round(one.centre[2]) for one in seen[-1].values()] == [-2]

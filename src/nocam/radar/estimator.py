@@ -13,8 +13,9 @@ from nocam.body.keypoint_shape import ANKLES, KEYPOINTS, stature
 from nocam.body.skeleton import DEFAULT_HEIGHT, HEIGHT_RANGE, check_height
 from nocam.errors import NocamError
 from nocam.radar.axes import USUAL_HEIGHT, check_mounting, panning, turned, world_from_radar
+from nocam.radar.crowd import Crowd
 from nocam.radar.familiarity import Traits, Verdict
-from nocam.radar.locator import USUAL_SPOT, Locator, Sighting, drag, guess_height, pad
+from nocam.radar.locator import USUAL_SPOT, Sighting, drag, guess_height, pad
 from nocam.radar.recording import Mounting
 from nocam.runtime.model import Model
 
@@ -34,6 +35,11 @@ class Estimates:
     present: Bool[np.ndarray, " time"]
     keypoints: Float[np.ndarray, "time 17 3"]
     uncertainty: Float[np.ndarray, "time 17"]
+
+    @staticmethod
+    def nobody(frames: int) -> Estimates:
+        shape = frames, KEYPOINTS
+        return Estimates(np.zeros(frames, bool), np.zeros((*shape, 3), np.float32), np.zeros(shape, np.float32))
 
 
 class _Mean:
@@ -57,12 +63,37 @@ class _Person:
         self.keypoints, self.uncertainty = np.zeros((KEYPOINTS, 3)), np.zeros(KEYPOINTS)
 
 
+class People:
+    """An estimator for each of the crowd's numbers."""
+
+    def __init__(self, model: Model, height: float | None, mounting: Mounting) -> None:
+        self.crowd, self._another = Crowd(), lambda: Estimator(model, height, mounting)
+        self.estimators = {0: self._another()}
+        self._level = world_from_radar(mounting.tilt)
+
+    def advance(
+        self, time: Float[np.ndarray, " time"], clouds: Sequence[Float[np.ndarray, "_ 5"]]
+    ) -> dict[int, Estimates]:
+        """The next frames, with points in the radar's own axes. How they are split into calls makes no difference."""
+        seen = [
+            self.crowd.step(now, turned(cloud, self._level)) for now, cloud in zip(time.tolist(), clouds, strict=True)
+        ]
+        found = {}
+        for number in sorted(set().union(*seen)):
+            if number not in self.estimators:
+                self.estimators[number] = self._another()
+            found[number] = self.estimators[number].advance(time, [frame.get(number) for frame in seen])
+        return found
+
+
 class Estimator:
+    """One person's keypoints, from their sightings."""
+
     def __init__(self, model: Model, height: float | None, mounting: Mounting) -> None:
         self.model, self.mounting = model, check_mounting(mounting)
         self.verdict = Verdict()
         self._height = None if height is None else check_height(height)
-        self._locator, self._person = Locator(), _Person(model, 0)
+        self._person = _Person(model, 0)
         self._radar_height = _Mean(USUAL_HEIGHT)
 
     @property
@@ -75,15 +106,9 @@ class Estimator:
         """Given, or estimated from where the person's feet are."""
         return self._radar_height.value if self.mounting.height is None else self.mounting.height
 
-    def advance(self, time: Float[np.ndarray, " time"], clouds: Sequence[Float[np.ndarray, "_ 5"]]) -> Estimates:
-        """The next frames, with points in the radar's own axes. How they are split into calls makes no difference."""
-        level = world_from_radar(self.mounting.tilt)
-        sightings = [
-            self._locator.step(now, turned(cloud, level)) for now, cloud in zip(time.tolist(), clouds, strict=True)
-        ]
-        present = np.array([sighting is not None for sighting in sightings])
-        keypoints = np.zeros((len(time), KEYPOINTS, 3), np.float32)
-        uncertainty = np.zeros((len(time), KEYPOINTS), np.float32)
+    def advance(self, time: Float[np.ndarray, " time"], sightings: Sequence[Sighting | None]) -> Estimates:
+        present, keypoints, uncertainty = vars(Estimates.nobody(len(time))).values()
+        present[:] = [sighting is not None for sighting in sightings]
         seen = [(frame, sighting) for frame, sighting in enumerate(sightings) if sighting]
         visit = np.cumsum([bool(sighting and sighting.new) for sighting in sightings])
         for (_, _, held), group in groupby(seen, lambda item: (visit[item[0]], item[0] // _BLOCK, item[1].held)):

@@ -29,7 +29,7 @@ _ECHO_HEIGHT, _HEIGHT_SLACK = 1.3, 0.18
 """The middle of a standing person's cloud lies about this far above the floor, give or take."""
 REACH, BODY, _TRUNK = 1.3, 0.7, 0.4
 _NEAREST, _FARTHEST = 0.3, 50.0
-_STILL = 0.02
+STILL = 0.02
 _RECENT_SECONDS, _RECENT_POINTS = 1.0, 256
 _FOUND_POINTS, _FOUND_SHARE, _FOUND_RADIUS, _FOUND_SPREAD = 8, 0.3, 0.5, 0.07
 FOLLOW_SECONDS, _SPEED_SECONDS, _QUIET_SECONDS = 0.3, 1.0, 1.0
@@ -70,18 +70,15 @@ class Locator:
 
     def step(self, time: float, points: Float[np.ndarray, "point 5"]) -> Sighting | None:
         elapsed, self._time = time - self._time, time
-        with np.errstate(over="ignore"):
-            distance = np.hypot(np.hypot(points[:, 0], points[:, 2]), points[:, 1])
-        valid = (distance > _NEAREST) & (distance < _FARTHEST)  # false for NaN too
-        points, distance = points[valid], distance[valid]
-        still = np.abs(points[:, 3]) < _STILL
+        points, distance = in_range(points)
+        still = np.abs(points[:, 3]) < STILL
         moving = ~still
 
         if self._centre and time - self._heard > HOLD_SECONDS:
             self._centre = None
         new = False
         if self._centre:
-            off = self._offsets(points, distance)
+            off = self.offsets(points, distance)
             own = moving & (off < BODY)
             count = np.count_nonzero(own)
             # A lone point is noise, unless it carries on from others.
@@ -95,13 +92,12 @@ class Locator:
         else:
             self._strays.clear()
         if self._strays and self._search(time):
-            new, off = True, self._offsets(points, distance)
+            new, off = True, self.offsets(points, distance)
         if not self._centre:
             return None
 
         silence, speed = time - self._heard, hypot(*self._velocity)
-        x, _, z = self._centre
-        if silence > _QUIET_SECONDS and (speed > _LEAVING_SPEED or abs(atan2(x, -z)) > _EDGE):
+        if silence > _QUIET_SECONDS and (speed > _LEAVING_SPEED or at_edge(self._centre)):
             self._centre = None
             return None
         near = off < REACH
@@ -112,7 +108,7 @@ class Locator:
             kept = kept[np.argsort(distance[kept])[np.linspace(0, len(kept) - 1, MAX_POINTS).astype(int)]]
         return Sighting(points[kept], self._centre, speed, silence, new)
 
-    def _offsets(self, points: Float[np.ndarray, "point 5"], distance: np.ndarray) -> Float[np.ndarray, " point"]:
+    def offsets(self, points: Float[np.ndarray, "point 5"], distance: np.ndarray) -> Float[np.ndarray, " point"]:
         """How far points are from the person in range and sideways. Elevation is too noisy to judge by."""
         assert self._centre
         x, _, z = self._centre
@@ -152,6 +148,18 @@ class Locator:
                 return True
             close[:, members] = False  # a fan, or a reflector seen without Doppler
         return False
+
+
+def at_edge(centre: tuple[float, float, float]) -> bool:
+    return abs(atan2(centre[0], -centre[2])) > _EDGE
+
+
+def in_range(points: Float[np.ndarray, "point 5"]) -> tuple[Float[np.ndarray, "kept 5"], Float[np.ndarray, " kept"]]:
+    """The points that a radar could have seen, and their distances."""
+    with np.errstate(over="ignore"):
+        distance = np.hypot(np.hypot(points[:, 0], points[:, 2]), points[:, 1])
+    valid = (distance > _NEAREST) & (distance < _FARTHEST)  # false for NaN too
+    return points[valid], distance[valid]
 
 
 def drag(anchor: Float[np.ndarray, "*batch 2"], centre: Float[np.ndarray, "*batch 2"]) -> Float[np.ndarray, "*batch 2"]:

@@ -1,9 +1,10 @@
-"""Tracking a person with a radar, frame by frame or from a whole recording."""
+"""Tracking people with a radar, frame by frame or from a whole recording."""
 
 from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -18,7 +19,8 @@ from nocam.body.rotations import continuous
 from nocam.body.skeleton import Skeleton
 from nocam.errors import NocamError, NocamWarning
 from nocam.radar.axes import MAX_HEIGHT, measured, turned, world_from_radar
-from nocam.radar.estimator import Estimates, Estimator
+from nocam.radar.crowd import SETTLED_SECONDS
+from nocam.radar.estimator import Estimates, Estimator, People
 from nocam.radar.recording import Mounting, RadarRecording
 from nocam.runtime.model import Model, load_model
 
@@ -36,7 +38,7 @@ _skeleton = lru_cache(maxsize=256)(Skeleton.from_height)
 
 
 class RadarTracker:
-    """One person's pose from a radar's point clouds. A height that is not given, theirs or the radar's, is estimated.
+    """People's poses from a radar's point clouds. A height that is not given, theirs or the radar's, is estimated.
 
     The first time that the input is unlike the model's training data, it warns with a `NocamWarning`.
     """
@@ -44,16 +46,16 @@ class RadarTracker:
     def __init__(
         self, height: float | None = None, mounting: Mounting | None = None, model: Model | PathLike | None = None
     ) -> None:
-        self._estimator = Estimator(load_model(model, "radar"), height, mounting or Mounting())
+        self._people = People(load_model(model, "radar"), height, mounting or Mounting())
         self._time, self._warned = -math.inf, False
 
     @property
     def radar_height(self) -> float:
         """Metres above the floor: as given, or as estimated so far."""
-        return self._estimator.radar_height
+        return self._people.estimators[0].radar_height
 
     def step(self, time: float, points: ArrayLike) -> list[Pose]:
-        """A pose for each person, so one or none.
+        """A pose for each person, maybe none. Their `person` stays the same while they are in view.
 
         `points` has a row for each point, in the radar's own axes: x right, y forward, z up, Doppler, intensity.
         The last one or two columns may be NaN or left out.
@@ -63,17 +65,18 @@ class RadarTracker:
             raise NocamError(
                 f"The time is {time:g} s{after}. Expected seconds that ascend; to go back, start a new tracker."
             )
-        found = self._estimator.advance(np.array([time], float), [_as_cloud(points)])
+        found = self._people.advance(np.array([time], float), [_as_cloud(points)])
         self._time = time
-        if not found.present[0]:
-            return []
-        if not self._warned and (notes := self._estimator.verdict.notes):
-            self._warned = True
-            warnings.warn(notes[0], NocamWarning, stacklevel=2)
-        height = self._estimator.height
-        rotations, positions = fit_skeleton(found.keypoints, height)
-        uncertainty, keypoints = found.uncertainty[0, NEAREST_KEYPOINT], found.keypoints[0]
-        return [Pose(_skeleton(height), float(time), rotations[0], positions[0], None, uncertainty, keypoints)]
+        poses = []
+        for number, one in found.items():
+            estimator = self._people.estimators[number]
+            if not self._warned and (notes := estimator.verdict.notes):
+                self._warned = True
+                warnings.warn(notes[0], NocamWarning, stacklevel=2)
+            rotations, positions = fit_skeleton(one.keypoints, estimator.height)
+            joints = rotations[0], positions[0], None, one.uncertainty[0, NEAREST_KEYPOINT], one.keypoints[0]
+            poses.append(Pose(_skeleton(estimator.height), float(time), *joints, person=number))
+        return poses
 
 
 def _as_cloud(points: ArrayLike) -> Float[np.ndarray, "point 5"]:
@@ -98,39 +101,64 @@ def track_radar(
     mounting: Mounting | None = None,
     model: Model | PathLike | None = None,
 ) -> Motion:
-    """The motion in a recording, at the recording's rate. Where nobody is present, the last pose stays."""
+    """The motion of whoever moves the longest, at the recording's rate. Where they are absent, the last pose stays."""
     return track_and_mount(recording, height, mounting, model)[0]
+
+
+def track_everyone(
+    recording: RadarRecording,
+    height: float | None = None,
+    mounting: Mounting | None = None,
+    model: Model | PathLike | None = None,
+) -> list[Motion]:
+    """That motion, and then one for each other person who moves for a few seconds."""
+    return [motion for motion, _ in _tracked(recording, height, mounting, model)]
 
 
 def track_and_mount(
     recording: RadarRecording, height: float | None, mounting: Mounting | None, model: Model | PathLike | None
 ) -> tuple[Motion, Mounting]:
     """The motion, and the mounting that was applied, with its height filled in."""
+    return next(_tracked(recording, height, mounting, model))
+
+
+def _tracked(
+    recording: RadarRecording, height: float | None, mounting: Mounting | None, model: Model | PathLike | None
+) -> Iterator[tuple[Motion, Mounting]]:
     if len(recording) == 0:
         raise NocamError(f"{recording.source} holds no frames. Record again.")
     points, mounting = measured(recording, mounting)
-    estimator = Estimator(load_model(model, "radar"), height, mounting)
+    people = People(load_model(model, "radar"), height, mounting)
     even = _even(recording.time)
     time, starts = _with_silent_frames(recording, even)
     parts = []
     for first in range(0, len(time), _BLOCK):
         edges = starts[first : first + _BLOCK + 1]
         clouds = np.split(points[edges[0] : edges[-1]], edges[1:-1] - edges[0])
-        parts.append(estimator.advance(time[first : first + _BLOCK], clouds))
-    found = Estimates(
-        *(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True))
-    )
-    skeleton = _skeleton(estimator.height)
-    found = _resampled(found, time, even, skeleton)
+        parts.append((people.advance(time[first : first + _BLOCK], clouds), len(clouds)))
+    moved = people.crowd.moved
+    main, *others = sorted(moved, key=lambda number: -moved[number]) or [0]
+    for number in [main, *(number for number in others if moved[number] >= SETTLED_SECONDS)]:
+        own = [vars(part.get(number) or Estimates.nobody(frames)).values() for part, frames in parts]
+        estimator, whole = people.estimators[number], Estimates(*map(np.concatenate, zip(*own, strict=True)))
+        found = _resampled(whole, time, even, _skeleton(estimator.height))
+        notes = (*recording.notes, *_notes(recording, estimator, found, height))
+        motion = replace(_motion(recording, points, even, found, estimator), person=number, notes=notes)
+        yield motion, replace(mounting, height=min(max(estimator.radar_height, 0), MAX_HEIGHT))
+
+
+def _motion(
+    recording: RadarRecording, points: np.ndarray, even: np.ndarray, found: Estimates, estimator: Estimator
+) -> Motion:
     fitted = [fit_skeleton(found.keypoints[at : at + _BLOCK], estimator.height) for at in range(0, len(even), _BLOCK)]
     rotations, positions = map(np.concatenate, zip(*fitted, strict=True))
 
-    world = turned(points, world_from_radar(mounting.tilt, mounting.pan))
+    world = turned(points, world_from_radar(estimator.mounting.tilt, estimator.mounting.pan))
     world[:, 1] += estimator.radar_height
     finite = np.isfinite(world[:, :3]).all(1)
     frames = np.interp(recording.time, even, np.arange(len(even))).round().astype(int)
-    motion = Motion(
-        skeleton,
+    return Motion(
+        _skeleton(estimator.height),
         even,
         continuous(rotations),
         positions,
@@ -139,9 +167,7 @@ def track_and_mount(
         present=found.present,
         points=np.nan_to_num(world[finite], copy=False, posinf=0, neginf=0),
         point_frames=np.repeat(frames, np.diff(recording.starts))[finite],
-        notes=(*recording.notes, *_notes(recording, estimator, found, height)),
     )
-    return motion, replace(mounting, height=min(max(estimator.radar_height, 0), MAX_HEIGHT))
 
 
 def _even(time: Float[np.ndarray, " frame"]) -> Float[np.ndarray, " time"]:

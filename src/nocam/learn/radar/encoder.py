@@ -40,6 +40,9 @@ class Coarse:
     """The global context."""
     point_features: Float[Tensor, "time batch point point_width"]
     hidden: Float[Tensor, "batch state_size"]
+    facing: Float[Tensor, "time batch 1 2"] | None = None
+    unturned: Float[Tensor, "time batch 17 3"] | None = None
+    """In training, if the pose is made so: the cosine and sine of the heading, and the pose that they turn."""
 
 
 class FirstStage(nn.Module, ABC):
@@ -87,11 +90,17 @@ def describe(
     return torch.stack(each, -1), torch.cat(frame, -1)
 
 
+def turn(pose: Float[Tensor, "*batch 17 3"], facing: Float[Tensor, "*batch 1 2"]) -> Float[Tensor, "*batch 17 3"]:
+    """About the vertical. A `facing` that is shorter than 1, as a doubtful one is, also narrows the pose."""
+    (x, y, z), (cos, sin) = pose.split(1, -1), facing.split(1, -1)
+    return torch.cat([cos * x + sin * z, y, cos * z - sin * x], -1)
+
+
 class Encoder(FirstStage):
     standing: Tensor
 
     def __init__(self, point_width: int, width: int) -> None:
-        super().__init__(point_width, _JOINT_WIDTH, 2 * width)
+        super().__init__(point_width, _JOINT_WIDTH, 2 * width + 2)
         self.each_point = nn.Sequential(
             nn.Linear(_POINT_FEATURES, 2 * point_width), nn.SiLU(),
             nn.Linear(2 * point_width, point_width), nn.SiLU(),
@@ -99,32 +108,41 @@ class Encoder(FirstStage):
         self.tokens = nn.Linear(_POINT_FEATURES + point_width, KEYPOINTS)
         self.gather = nn.Linear(KEYPOINTS * point_width, width)
         self.frame = nn.Linear(_FRAME_FEATURES, width)
+        self.travel = nn.Linear(2, width, bias=False)
         self.before = Residual(width)
         self.memory = Recurrent(width)
         self.after = nn.Sequential(Residual(width), nn.LayerNorm(width))
         self.to_joints = nn.Linear(width, KEYPOINTS * _JOINT_WIDTH)
         self.decode = nn.Linear(_JOINT_WIDTH, 4)
         nn.init.normal_(self.decode.weight, std=0.03)
-        nn.init.zeros_(self.decode.bias)
+        self.facing = nn.Linear(width, 2)
+        for parameter in self.decode.bias, self.travel.weight, *self.facing.parameters():
+            nn.init.zeros_(parameter)
         upright = kp.keypoints(standing(Skeleton.from_height(), 0.1, 10).positions[0])
         upright[1:] -= upright[0]
         self.register_buffer("standing", torch.tensor(upright), persistent=False)
 
     def forward(self, points: Tensor, mask: Tensor, scene: Tensor, hidden: Tensor) -> Coarse:
-        """Outside training, the pose is the mean of two views, each with half of the state: as is, and in a mirror."""
+        """Outside training, the pose is the mean of two views: as is, and in a mirror.
+
+        The state is each view's memory, and the last anchor: its travel is all that shows of someone's way across.
+        """
+        *memories, last = hidden.split([self.state_size // 2 - 1] * 2 + [2], -1)
+        anchors, interval = torch.cat([last.unsqueeze(0), scene[..., :2]]), scene[..., 4:5]
+        travel = ((anchors[1:] - anchors[:-1]) / interval.clamp(min=0.02) * (interval > 0)).clamp(-3, 3) * 3
         if self.training:
-            return self._view(points, mask, scene, hidden.chunk(2, -1)[0])
+            return self._view(points, mask, scene, travel, memories[0])
         batch = int(hidden.shape[0])
         reflected = torch.cat([-points[:1], points[1:]])
         mirrored = torch.cat([-scene[..., :1], scene[..., 1:-1], 1 - scene[..., -1:]], -1)
         both = self._view(
             torch.cat([points, reflected], 2), torch.cat([mask, mask], 1), torch.cat([scene, mirrored], 1),
-            torch.cat(hidden.split(self.state_size // 2, -1)),
+            torch.cat([travel, travel * points.new_tensor([-1, 1])], 1), torch.cat(memories),
         )  # fmt: skip
         pose = (both.pose[:, :batch] + both.pose[:, batch:, MIRRORED] * points.new_tensor([-1, 1, 1])) / 2
         return Coarse(
             both.pelvis[:, :batch], pose, both.spread[:, :batch], both.joints[:, :batch],
-            both.point_features[:, :batch], torch.cat(both.hidden.split(batch), -1),
+            both.point_features[:, :batch], torch.cat([*both.hidden.split(batch), anchors[-1]], -1),
         )  # fmt: skip
 
     def _each(self, described: Tensor) -> tuple[Tensor, Tensor]:
@@ -141,17 +159,20 @@ class Encoder(FirstStage):
             for part in self._each(described.flatten(0, -2)[filled])
         )
 
-    def _view(self, points: Tensor, mask: Tensor, scene: Tensor, hidden: Tensor) -> Coarse:
+    def _view(self, points: Tensor, mask: Tensor, scene: Tensor, travel: Tensor, hidden: Tensor) -> Coarse:
         each, frame = describe(points, mask, scene)
         features, weights = self._packed(each, mask) if self.training else self._each(each)
         weights = weights if self.training else weights * mask.unsqueeze(-1)
         # The 1 in the divisor is a point that is always there and holds nothing: a token may find no point at all.
         gathered = weights.transpose(-1, -2) @ features / (1 + weights.sum(-2).unsqueeze(-1))
-        summary = self.gather(gathered.flatten(-2)) + self.frame(frame)
+        summary = self.gather(gathered.flatten(-2)) + self.frame(frame) + self.travel(travel)
         summary, hidden = self.memory(self.before(summary.float()), hidden)
-        joints = self.to_joints(self.after(summary)).reshape(-1, int(hidden.shape[0]), KEYPOINTS, _JOINT_WIDTH)
+        summary = self.after(summary)
+        joints = self.to_joints(summary).reshape(-1, int(hidden.shape[0]), KEYPOINTS, _JOINT_WIDTH)
         place, spread = self.decode(joints).float().split([3, 1], -1)
         pelvis, others = (place * 0.3 + self.standing).split([1, KEYPOINTS - 1], -2)
         origin = torch.stack([scene[..., 0], -scene[..., 2], scene[..., 1]], -1).unsqueeze(-2)
         pose = torch.cat([torch.zeros_like(pelvis), others], -2)
-        return Coarse(pelvis + origin, pose, (spread - 3).clamp(max=0).exp() + 0.003, joints, features, hidden)
+        facing = self.facing(summary).float().unsqueeze(-2) * 0.5 + points.new_tensor([1, 0])
+        spread = (spread - 3).clamp(max=0).exp() + 0.003
+        return Coarse(pelvis + origin, turn(pose, facing), spread, joints, features, hidden, facing, pose)

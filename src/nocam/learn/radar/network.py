@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import l1_loss, mse_loss
 
-from nocam.body.keypoint_shape import KEYPOINTS, TO_LIMBS
+from nocam.body.keypoint_shape import KEYPOINTS, TO_LIMBS, named
 from nocam.learn.diffusion import add_noise, ddim, paired_noise
 from nocam.learn.radar.denoiser import HISTORY, Cloud, Denoiser
-from nocam.learn.radar.encoder import SCENE_SIZE, Coarse, Encoder, FirstStage
+from nocam.learn.radar.encoder import SCENE_SIZE, Coarse, Encoder, FirstStage, turn
 from nocam.learn.recipe import Batch, Graph, Network
 from nocam.radar.familiarity import TRAITS
 from nocam.radar.locator import MAX_POINTS
@@ -28,6 +28,7 @@ _COVERAGE = 0.9
 _LARGEST_RESIDUAL = 4.0
 _DENOISED_FRAMES = 192
 _POSE = KEYPOINTS * 3
+_LEFT, _RIGHT = named("hip", "shoulder").reshape(2, 2).T.tolist()
 _KINDS = "real mm", "real without position mm", "simulated mm"
 
 
@@ -117,6 +118,12 @@ class RadarNetwork(Network):
             "change": 5 * (change * scored[1:]).sum() / scored.sum().clamp(min=1),
             "spread": 0.02 * (error.detach() / spread + spread.log()).mean(),
         }
+        if coarse.facing is not None and coarse.unturned is not None:  # these only speed the start
+            across = (truth[:, :, _LEFT] - truth[:, :, _RIGHT]).sum(2, keepdim=True)
+            back = torch.nn.functional.normalize(across[..., ::2], dim=-1)
+            facing = back * back.new_tensor([1, -1])
+            losses["facing"] = (1 - progress) * (coarse.facing - facing).square().sum(-1)[scored].mean()
+            losses["unturned"] = 5 * (1 - progress) * _length(coarse.unturned - turn(truth, back))[scored].mean()
         if self.denoiser and (self.recipe.frozen or progress >= self.recipe.denoiser_from):
             candidates = scored.flatten().nonzero()[:, 0]
             some = candidates[torch.randperm(len(candidates))[: _DENOISED_FRAMES * (1 + self.recipe.frozen)]]

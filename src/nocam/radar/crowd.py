@@ -1,0 +1,99 @@
+"""Several people, well apart: a locator for each, and a test that tells a newcomer from somebody's ghost."""
+
+from __future__ import annotations
+
+from collections import deque
+from math import hypot, inf
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nocam.radar.locator import STILL, Locator, Sighting, at_edge, in_range
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+MOST_PEOPLE = 6
+SETTLED_SECONDS = 2.0
+"""Whoever has moved for less than this may be a ghost that was found before its source."""
+_APART, _SAME = 1.3, 0.3
+"""Metres: from everybody to a newcomer; and between two locators that follow one body."""
+_TRIAL_SECONDS, _STEADY_SHARE, _STEADY_POINTS = 1.5, 0.7, 3
+_GHOST_ECHO = 0.4
+"""A ghost is farther than its source, and has less than this share of its echo, allowing for the distance."""
+
+
+class Crowd:
+    """A person keeps their number while in view. A newcomer takes that of whoever left nearest, or else a new one."""
+
+    def __init__(self) -> None:
+        self.moved: dict[int, float] = {}
+        """For how many seconds each number's people have moved."""
+        self._here: dict[int, Locator] = {}
+        self._last: dict[int, Sighting] = {}
+        self._newcomer, self._time = Locator(), -inf
+        self._trial: deque[tuple[float, bool, float, float]] = deque()
+
+    def step(self, time: float, points: Float[np.ndarray, "point 5"]) -> dict[int, Sighting]:
+        elapsed, self._time = min(time - self._time, 0.5), time
+        seen, others = {}, points
+        if self._here:
+            points, distance = in_range(points)
+            offsets = np.array([locator.offsets(points, distance) for locator in self._here.values()])
+            owner = np.where(offsets.min(0) < _APART, offsets.argmin(0), -1)
+            for index, (number, locator) in enumerate(self._here.items()):
+                if sighting := locator.step(time, points[owner == index]):
+                    seen[number] = sighting
+            others = points[owner < 0]
+        for number in self._doubles(seen):
+            del seen[number]
+        self._here = {number: self._here[number] for number in seen}
+
+        newcomer = self._newcomer.step(time, others) if len(seen) < MOST_PEOPLE else None
+        if not newcomer or newcomer.new:
+            self._trial.clear()
+        if newcomer and (not seen or self._is_real(time, newcomer, list(seen.values()))):
+            gone = [number for number in self._last if number not in seen]
+            number = min(gone, key=lambda one: _between(self._last[one], newcomer), default=len(self._last))
+            self._here[number], self._newcomer = self._newcomer, Locator()
+            seen[number] = Sighting(newcomer.points, newcomer.centre, newcomer.speed, 0.0, new=True)
+        for number, sighting in seen.items():
+            self.moved[number] = self.moved.get(number, 0) + elapsed * (sighting.silence == 0)
+        self._last |= seen
+        return seen
+
+    def _doubles(self, seen: dict[int, Sighting]) -> list[int]:
+        """Those who have merged with someone better known, or who fell silent at once while such a one moves."""
+        return [
+            number
+            for number, one in seen.items()
+            if any(
+                _between(one, other) < _SAME
+                or (self.moved[number] < SETTLED_SECONDS and one.silence > SETTLED_SECONDS and not other.held)
+                for known, other in seen.items()
+                if (self.moved[known], number) > (self.moved[number], known)
+            )
+        ]
+
+    def _is_real(self, time: float, newcomer: Sighting, people: list[Sighting]) -> bool:
+        count, echo = _echo(newcomer)
+        sources = [_echo(one)[1] for one in people if hypot(*one.centre) < hypot(*newcomer.centre)]
+        self._trial.append((time, count >= _STEADY_POINTS, echo, max(sources, default=0.0)))
+        if time - self._trial[0][0] < _TRIAL_SECONDS:
+            return False
+        while time - self._trial[1][0] >= _TRIAL_SECONDS:
+            self._trial.popleft()
+        _, steady, own, theirs = np.mean(self._trial, 0)
+        apart = not at_edge(newcomer.centre) and all(_between(one, newcomer) > _APART for one in people)
+        return apart and count >= _STEADY_POINTS and steady >= _STEADY_SHARE and own >= _GHOST_ECHO * theirs
+
+
+def _between(one: Sighting, other: Sighting) -> float:
+    return hypot(one.centre[0] - other.centre[0], one.centre[2] - other.centre[2])
+
+
+def _echo(sighting: Sighting) -> tuple[int, float]:
+    """The number of moving points, and their summed intensity as it would be from a metre."""
+    intensity = sighting.points[~(np.abs(sighting.points[:, 3]) < STILL), 4]
+    known = (intensity > 0) & (intensity < 1e30)
+    return len(intensity), float(np.where(known, intensity, 1).sum()) * hypot(*sighting.centre) ** 1.5
