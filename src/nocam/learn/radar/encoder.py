@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import torch
@@ -40,8 +40,8 @@ class Coarse:
     """The global context."""
     point_features: Float[Tensor, "time batch point point_width"]
     hidden: Float[Tensor, "batch state_size"]
-    facing: Float[Tensor, "time batch 1 2"] | None = None
-    unturned: Float[Tensor, "time batch 17 3"] | None = None
+    facing: Float[Tensor, "time batch 1 2"] | None = field(default=None, kw_only=True)
+    unturned: Float[Tensor, "time batch 17 3"] | None = field(default=None, kw_only=True)
     """In training, if the pose is made so: the cosine and sine of the heading, and the pose that they turn."""
 
 
@@ -175,4 +175,6 @@ class Encoder(FirstStage):
         pose = torch.cat([torch.zeros_like(pelvis), others], -2)
         facing = self.facing(summary).float().unsqueeze(-2) * 0.5 + points.new_tensor([1, 0])
         spread = (spread - 3).clamp(max=0).exp() + 0.003
-        return Coarse(pelvis + origin, turn(pose, facing), spread, joints, features, hidden, facing, pose)
+        return Coarse(
+            pelvis + origin, turn(pose, facing), spread, joints, features, hidden, facing=facing, unturned=pose
+        )
