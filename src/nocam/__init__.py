@@ -17,20 +17,21 @@ if TYPE_CHECKING:
     from nocam.live.session import Live
     from nocam.pipeline.batch import track_trials
     from nocam.pipeline.check import check
-    from nocam.pipeline.track import track
+    from nocam.pipeline.track import track, track_people
     from nocam.radar.recording import Mounting
     from nocam.radar.tracker import RadarTracker
 
 __all__ = [
     "SITES", "FusedTracker", "ImuSample", "ImuTracker", "Live", "Motion", "Mounting", "NocamError", "NocamWarning",
-    "Pose", "RadarTracker", "Skeleton", "check", "load_motion", "track", "track_trials",
+    "Pose", "RadarTracker", "Skeleton", "check", "load_motion", "track", "track_people", "track_trials",
 ]  # fmt: skip
 
 # Names load when first used, so that the command line starts quickly.
 _MODULES = {
     "SITES": "imu.sites", "ImuSample": "imu.inbox", "ImuTracker": "imu.tracker", "Motion": "body.motion",
     "Mounting": "radar.recording", "NocamError": "errors", "NocamWarning": "errors", "Pose": "body.motion",
-    "RadarTracker": "radar.tracker", "Skeleton": "body.skeleton", "load_motion": "formats.npz", "track": "pipeline.track",
+    "RadarTracker": "radar.tracker", "Skeleton": "body.skeleton", "load_motion": "formats.npz",
+    "track": "pipeline.track", "track_people": "pipeline.track",
     "Live": "live.session", "check": "pipeline.check", "track_trials": "pipeline.batch",
     "FusedTracker": "fusion.tracker",
 }  # fmt: skip

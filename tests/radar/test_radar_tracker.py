@@ -2,13 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+import nocam
 from nocam.body.editing import resample
 from nocam.body.keypoint_metrics import pelvis_aligned
 from nocam.body.keypoints import keypoints
 from nocam.body.motion import Motion
 from nocam.body.synthetic import exercise
+from nocam.cli import app
 from nocam.errors import NocamError, NocamWarning
+from nocam.formats.radar_table import write_radar_table
 from nocam.radar.axes import LEVEL, turned, world_from_radar
 from nocam.radar.recording import Mounting, RadarRecording
 from nocam.radar.simulate import facing_radar, simulate_radar
@@ -170,3 +174,17 @@ def test_bad_input_is_refused():
         RadarTracker(175)
     with pytest.raises(NocamError, match="tilt"):
         RadarTracker(mounting=Mounting(1, tilt=15))
+
+
+def test_two_people_get_a_file_each(truth, tmp_path):
+    places = [facing_radar(truth, distance, pan) for distance, pan in ((2.2, 0.45), (2.8, -0.4))]
+    clouds = [clouds_of(simulate_radar(one, distance=None, seed=seed)) for seed, one in enumerate(places)]
+    write_radar_table(of_clouds([np.vstack(both) for both in zip(*clouds, strict=True)]), tmp_path / "two.csv")
+    CliRunner().invoke(
+        app, ["track", str(tmp_path / "two.csv"), "-o", str(tmp_path / "out.npz")], catch_exceptions=False
+    )
+    people = [nocam.load_motion(tmp_path / name) for name in ("out.npz", "out-person2.npz")]
+    assert {one.person for one in people} == {0, 1}
+    for found, true in zip(sorted(people, key=lambda one: one.positions[-1, 0, 0]), places, strict=True):
+        assert found.present.mean() > 0.5 and np.abs(found.positions[:, 0] - true.positions[0, 0]).max() < 0.8
+    assert "2 people" in nocam.track(tmp_path / "two.csv").notes[-1]

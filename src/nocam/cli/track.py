@@ -68,9 +68,9 @@ def track(
     With a folder as the output, each trial gets a file, and the exit status is 1 if some failed, and 2 if all did.
     """
     from nocam.formats.mot import check_model
-    from nocam.formats.motions import writer_for
+    from nocam.formats.motions import for_people, writer_for
     from nocam.pipeline.options import Options
-    from nocam.pipeline.track import input_files, track
+    from nocam.pipeline.track import input_files, track_people
 
     options: dict[str, Any] = dict(  # noqa: C408
         height=height, map=map, sites=sites, calibrated=calibrated, pose=pose, calibration=calibration,
@@ -82,13 +82,15 @@ def track(
     if format:
         raise NocamError(f"--format is for a folder of outputs. The suffix of {output} picks its format.")
     chosen = Options(**options)
-    refuse_overwrite(output, input_files(chosen.find(inputs), chosen))
+    refuse_overwrite(output, kept := input_files(chosen.find(inputs), chosen))
     writer_for(output, bone_names)
     check_model(output, osim is not None)
-    motion = track(inputs, **options)
-    for note in motion.notes:
-        say(note)
-    save(motion, output, bone_names)
+    people = track_people(inputs, **options)
+    for motion, path in zip(people, for_people(output, len(people)), strict=True):
+        refuse_overwrite(path, kept)
+        for note in motion.notes:
+            say(note)
+        save(motion, path, bone_names)
 
 
 def _track_trials(

@@ -56,6 +56,13 @@ def writer_for(path: PathLike, bone_names: str = "smpl") -> Callable[[Motion, Pa
     return partial(_write, chosen, names)
 
 
+def for_people(path: PathLike, count: int) -> list[Path]:
+    """A file each: out.bvh, out-person2.bvh and so on."""
+    path = Path(path)
+    cut = len(path.name) - max(len(ending) for ending in _FORMATS if path.name.lower().endswith(ending))
+    return [path, *(path.with_name(f"{path.name[:cut]}-person{n}{path.name[cut:]}") for n in range(2, count + 1))]
+
+
 def write_motion(motion: Motion, path: PathLike, bone_names: str = "smpl") -> None:
     writer_for(path, bone_names)(motion, path)
 

@@ -8,7 +8,7 @@ import multiprocessing
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from nocam.errors import NocamError
 from nocam.files import atomic_write, refuse_overwrite
 from nocam.formats.mot import check_model
-from nocam.formats.motions import writer_for
+from nocam.formats.motions import for_people, writer_for
 from nocam.formats.recognition import unreadable
 from nocam.formats.table import head_of
 from nocam.formats.trials import SUMMARY, Trial
@@ -118,8 +118,14 @@ def _track_one(
     output: Path,
 ) -> Outcome:
     try:
-        motion = track_trial(trial, options, calibration, notes)
-        motion.save(output, bone_names)
+        people = track_trial(trial, options, calibration, notes)
+        paths = for_people(output, len(people))
+        for motion, path in zip(people, paths, strict=True):
+            refuse_overwrite(path, trial.files)
+            motion.save(path, bone_names)
+        motion = replace(
+            people[0], notes=(*people[0].notes, *(f"Another person is in {one.name}." for one in paths[1:]))
+        )
     except Exception as error:  # whatever goes wrong with one trial, the others are still wanted
         reason = str(error) if isinstance(error, NocamError) else f"{trial.files[0]}: unexpected {error!r}."
         stale = f"\n{output} is from an earlier run." if output.exists() else ""

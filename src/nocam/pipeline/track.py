@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nocam.body import editing
 from nocam.body.motion import Motion
@@ -76,6 +76,17 @@ def track(
         height, map, rig, sites, calibrated, pose, calibration, calibration_angles, radar_height, radar_tilt, model,
         denoising_steps, rate, fps, osim, in_place,
     )  # fmt: skip
+    motion, *others = _people(inputs, options)
+    more = f"The radar saw {1 + len(others)} people. This one moved the longest; `nocam.track_people` gives them all."
+    return replace(motion, notes=(*motion.notes, more)) if others else motion
+
+
+def track_people(inputs: Inputs | ImuRecording | RadarRecording, **options: Any) -> list[Motion]:
+    """As `track`, with a motion for each person whom a radar saw. Whoever moved the longest comes first."""
+    return _people(inputs, Options(**options))
+
+
+def _people(inputs: Inputs | ImuRecording | RadarRecording, options: Options) -> list[Motion]:
     if isinstance(inputs, ImuRecording | RadarRecording):
         return track_trial(inputs, options, *calibration_from(options, calibration_files(options, [])))
     found = options.find(inputs)
@@ -101,7 +112,7 @@ def imu_frames(inputs: Inputs, options: Options | None = None) -> Prepared:
     return prepare(recording, options.mapping(recording)[0], options.sites, options.calibrated or recording.calibrated)
 
 
-def _track_both(imus: Half, radar: Half, notes: Sequence[str]) -> Motion:
+def _track_both(imus: Half, radar: Half, notes: Sequence[str]) -> list[Motion]:
     calibrated_by, more = calibration_from(imus.options, calibration_files(imus.options, []))
     return track_trial(imus.read(), imus.options, calibrated_by, [*notes, *more], radar)
 
@@ -112,8 +123,8 @@ def track_trial(
     calibration: CalibrationTrial | None = None,
     earlier_notes: Sequence[str] = (),
     radar: Half | None = None,
-) -> Motion:
-    """`radar` is fused with the IMUs that are `given`."""
+) -> list[Motion]:
+    """A motion for each person. `radar` is fused with the IMUs that are `given`."""
     if isinstance(given, Trial) and (both := halves([given], options)):
         return track_trial(both[0].read(), both[0].options, calibration, earlier_notes, both[1])
     skeleton, height, notes = None if options.osim is None else read_osim(options.osim), options.height, []
@@ -127,24 +138,28 @@ def track_trial(
             recording, height, mapping, options.sites, options.calibrated, options.standing, options.model,
             options.denoising_steps, calibration,
         )  # fmt: skip
-        motion = motion if radar is None else _fused(motion, radar, height)
+        people = [motion if radar is None else _fused(motion, radar, height)]
     else:
-        from nocam.radar.tracker import track_radar
+        from nocam.radar.tracker import track_everyone
 
         found = enforce(check_radar(recording), recording.source)
         placed = mounting(options.radar_height, options.radar_tilt, recording.mounting)
-        motion = track_radar(recording, height, placed, options.model)
-    motion = replace(motion, notes=(*earlier_notes, *found, *motion.notes, *notes))
-    motion = motion if options.fps is None else editing.resample(motion, options.fps)
-    motion = motion if skeleton is None else fit_motion(motion, skeleton)
-    return editing.in_place(motion) if options.in_place else motion
+        people = track_everyone(recording, height, placed, options.model)
+
+    def finished(motion: Motion) -> Motion:
+        motion = replace(motion, notes=(*earlier_notes, *found, *motion.notes, *notes))
+        motion = motion if options.fps is None else editing.resample(motion, options.fps)
+        motion = motion if skeleton is None else fit_motion(motion, skeleton)
+        return editing.in_place(motion) if options.in_place else motion
+
+    return [finished(motion) for motion in people]
 
 
 def clock_offset(imus: Half, radar: Half) -> float:
     """Seconds to add to the radar's clock."""
     from nocam.fusion.sync import find_match
 
-    match = find_match(track_trial(imus.read(), imus.options), _people_seen(radar, imus.options.height))
+    match = find_match(track_trial(imus.read(), imus.options)[0], _people_seen(radar, imus.options.height))
     if match is None:
         raise NocamError(f"Nobody in {radar.trial.files[0]} moves like the IMUs. Give files that belong together.")
     return match.offset
@@ -152,7 +167,7 @@ def clock_offset(imus: Half, radar: Half) -> float:
 
 def _people_seen(radar: Half, height: float | None) -> list[Motion]:
     """Everybody in the radar's view."""
-    return [track_trial(radar.read(), replace(radar.options, height=height))]
+    return track_trial(radar.read(), replace(radar.options, height=height))
 
 
 def _fused(imu: Motion, radar: Half, height: float | None) -> Motion:
