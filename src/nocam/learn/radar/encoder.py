@@ -22,6 +22,8 @@ SCENE_SIZE = 7
 MASKED = -1e4
 _JOINT_WIDTH = 32
 _CHEST = 1.2
+_CENTRED = [0, 3, 6]
+"""The features that also come relative to the frame's mean, since a walker is anywhere around the anchor."""
 _ROWS = 2048
 """Points come in multiples of this, since PyTorch prepares a kernel for each size that it meets."""
 _POINT_FEATURES, _FRAME_FEATURES = 8, 12
@@ -108,7 +110,8 @@ class Encoder(FirstStage):
         self.tokens = nn.Linear(_POINT_FEATURES + point_width, KEYPOINTS)
         self.gather = nn.Linear(KEYPOINTS * point_width, width)
         self.frame = nn.Linear(_FRAME_FEATURES, width)
-        self.travel = nn.Linear(2, width, bias=False)
+        self.travel = nn.Linear(2 + len(_CENTRED), width, bias=False)
+        self.centred = nn.Linear(len(_CENTRED), 2 * point_width, bias=False)
         self.before = Residual(width)
         self.memory = Recurrent(width)
         self.after = nn.Sequential(Residual(width), nn.LayerNorm(width))
@@ -116,8 +119,11 @@ class Encoder(FirstStage):
         self.decode = nn.Linear(_JOINT_WIDTH, 4)
         nn.init.normal_(self.decode.weight, std=0.03)
         self.facing = nn.Linear(width, 2)
-        for parameter in self.decode.bias, self.travel.weight, *self.facing.parameters():
-            nn.init.zeros_(parameter)
+        self.aside = nn.Linear(_JOINT_WIDTH, 3, bias=False)
+        for layer in self.travel, self.centred, self.facing, self.aside:
+            for parameter in layer.parameters():
+                nn.init.zeros_(parameter)
+        nn.init.zeros_(self.decode.bias)
         upright = kp.keypoints(standing(Skeleton.from_height(), 0.1, 10).positions[0])
         upright[1:] -= upright[0]
         self.register_buffer("standing", torch.tensor(upright), persistent=False)
@@ -147,7 +153,11 @@ class Encoder(FirstStage):
 
     def _each(self, described: Tensor) -> tuple[Tensor, Tensor]:
         """Each point's features, and its weight for each joint."""
-        features = self.each_point(described)
+        first, weight = self.each_point[0], self.centred.weight
+        features = self.each_point[1:](
+            nn.functional.linear(described, torch.cat([first.weight, weight], 1), first.bias)
+        )
+        described = described[..., :_POINT_FEATURES]
         return features, self.tokens(torch.cat([described.to(features.dtype), features], -1)).clamp(max=20).exp()
 
     def _packed(self, described: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
@@ -161,6 +171,9 @@ class Encoder(FirstStage):
 
     def _view(self, points: Tensor, mask: Tensor, scene: Tensor, travel: Tensor, hidden: Tensor) -> Coarse:
         each, frame = describe(points, mask, scene)
+        some, counted = each[..., _CENTRED], mask.unsqueeze(-1).float()
+        mean = (some * counted).sum(-2, keepdim=True) / counted.sum(-2, keepdim=True).clamp(min=1)
+        each, travel = torch.cat([each, some - mean], -1), torch.cat([travel, 2 * mean.squeeze(-2)], -1)
         features, weights = self._packed(each, mask) if self.training else self._each(each)
         weights = weights if self.training else weights * mask.unsqueeze(-1)
         # The 1 in the divisor is a point that is always there and holds nothing: a token may find no point at all.
@@ -174,7 +187,8 @@ class Encoder(FirstStage):
         origin = torch.stack([scene[..., 0], -scene[..., 2], scene[..., 1]], -1).unsqueeze(-2)
         pose = torch.cat([torch.zeros_like(pelvis), others], -2)
         facing = self.facing(summary).float().unsqueeze(-2) * 0.5 + points.new_tensor([1, 0])
+        # What shows whichever way the person faces, such as a hand held out, needn't wait for the heading.
+        aside = 0.3 * self.aside(joints).float()
+        turned = turn(pose, facing) + torch.cat([torch.zeros_like(pelvis), aside[..., 1:, :]], -2)
         spread = (spread - 3).clamp(max=0).exp() + 0.003
-        return Coarse(
-            pelvis + origin, turn(pose, facing), spread, joints, features, hidden, facing=facing, unturned=pose
-        )
+        return Coarse(pelvis + origin, turned, spread, joints, features, hidden, facing=facing, unturned=pose)

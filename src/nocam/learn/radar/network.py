@@ -122,8 +122,8 @@ class RadarNetwork(Network):
             across = (truth[:, :, _LEFT] - truth[:, :, _RIGHT]).sum(2, keepdim=True)
             back = torch.nn.functional.normalize(across[..., ::2], dim=-1)
             facing = back * back.new_tensor([1, -1])
-            losses["facing"] = (1 - progress) * (coarse.facing - facing).square().sum(-1)[scored].mean()
-            losses["unturned"] = 5 * (1 - progress) * _length(coarse.unturned - turn(truth, back))[scored].mean()
+            losses["facing"] = 0.5 * (1 - progress) * (coarse.facing - facing).square().sum(-1)[scored].mean()
+            losses["unturned"] = 2 * (1 - progress) * _length(coarse.unturned - turn(truth, back))[scored].mean()
         if self.denoiser and (self.recipe.frozen or progress >= self.recipe.denoiser_from):
             candidates = scored.flatten().nonzero()[:, 0]
             some = candidates[torch.randperm(len(candidates))[: _DENOISED_FRAMES * (1 + self.recipe.frozen)]]

@@ -32,6 +32,8 @@ from nocam.runtime.model import Model, load_model
 
 _WITHHELD_SHARE = 0.2
 _DOUBTFUL = 0.4
+_PRETRAINING_WINDOW = 20
+"""Frames. A window teaches about one heading, so many short ones teach faster."""
 _FINE_TUNING = {"learning_rate": 1e-3, "denoiser_from": 0.0, "validate_every": 200}
 _OWN_PEOPLE = {"new_person": 0.0}
 
@@ -97,6 +99,7 @@ def _is_corpus(path: Path) -> bool:
 def _pretrained(recipe: RadarRecipe, corpora: list[Path], motions: Motions, folder: Path, seed: int) -> Model:
     """A first stage that has seen nothing real."""
     recipe = replace(recipe, conditions=(), steps=recipe.pretraining_steps, simulated=1.0, leave_out=-1, credit="")
+    recipe = replace(recipe, window_lengths=(min(*recipe.window_lengths, _PRETRAINING_WINDOW),))
     return load_model(train(recipe, corpora, folder, seed=seed, data=recipe.data_from([], [], motions)), "radar")
 
 

@@ -51,7 +51,7 @@ class RadarRecipe(Recipe):
     new_person: float = 0.13
     """Uncertainty added for an unfamiliar body, as a share of a keypoint's distance from the pelvis."""
 
-    pretraining_steps: int = 7000
+    pretraining_steps: int = 3500
     """On simulated clouds alone, before a run from scratch that is given both motions and real data."""
     simulated: float = 0.35
     """The share of simulated windows in such a run."""

@@ -63,7 +63,7 @@ class Clips:
 
     def draw(self, count: int, seconds: float, rng: np.random.Generator) -> Int[np.ndarray, " window"]:
         """By their length and travel, but seldom those that would leave much of a window empty."""
-        odds = self.frames * (1 + 2 * np.minimum(self.speed, 1)) * np.minimum(self.frames / (_FPS * seconds), 1) ** 3
+        odds = self.frames * (1 + 6 * np.minimum(self.speed, 1)) * np.minimum(self.frames / (_FPS * seconds), 1) ** 3
         return rng.choice(len(odds), count, p=odds / odds.sum())
 
 
