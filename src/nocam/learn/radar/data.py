@@ -25,6 +25,7 @@ _SIMULATED_WINDOWS, _SIMULATED_LENGTH = 128, 40
 _RARE_SIMULATED = 0.005
 """The share of frames at either end of a trait that doesn't make it familiar."""
 _UNPLACED_WEIGHT = 0.5
+_LEFT = {"place": 0.3, "device": 0.5, "style": 0.5, "body": 0.7}
 
 
 class RadarData:
@@ -71,8 +72,8 @@ class RadarData:
         if self.echoes and simulated < count:
             stretch = rng.choice(len(self.weights), count - simulated, p=self.weights)
             variety = recipe.variety
-            if self.motions:  # the simulation teaches other places and devices better
-                variety = replace(variety, place=variety.place / 3, device=variety.device / 2)
+            if self.motions:  # the simulation brings much of the variety
+                variety = replace(variety, **{name: getattr(variety, name) * left for name, left in _LEFT.items()})
             parts.append(Windows(self.echoes, stretch, length, variety, rng).batch())
         return {name: np.concatenate([part[name] for part in parts], 1 + (name == "points")) for name in parts[0]}
 

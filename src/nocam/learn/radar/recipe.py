@@ -53,7 +53,7 @@ class RadarRecipe(Recipe):
 
     pretraining_steps: int = 3500
     """On simulated clouds alone, before a run from scratch that is given both motions and real data."""
-    simulated: float = 0.35
+    simulated: float = 0.3
     """The share of simulated windows in such a run."""
     batch_frames: int = 1024
     window_lengths: tuple[int, ...] = (32, 32, 64, 128)
