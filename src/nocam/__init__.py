@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from nocam.body.motion import Motion, Pose
     from nocam.body.skeleton import Skeleton
     from nocam.errors import NocamError, NocamWarning
+    from nocam.evaluate.advice import advise
     from nocam.formats.npz import load_motion
     from nocam.fusion.tracker import FusedTracker
     from nocam.imu.inbox import ImuSample
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "SITES", "FusedTracker", "ImuSample", "ImuTracker", "Live", "Motion", "Mounting", "NocamError", "NocamWarning",
-    "Pose", "RadarTracker", "Skeleton", "check", "load_motion", "track", "track_people", "track_trials",
+    "Pose", "RadarTracker", "Skeleton", "advise", "check", "load_motion", "track", "track_people", "track_trials",
 ]  # fmt: skip
 
 # Names load when first used, so that the command line starts quickly.
@@ -33,7 +34,7 @@ _MODULES = {
     "RadarTracker": "radar.tracker", "Skeleton": "body.skeleton", "load_motion": "formats.npz",
     "track": "pipeline.track", "track_people": "pipeline.track",
     "Live": "live.session", "check": "pipeline.check", "track_trials": "pipeline.batch",
-    "FusedTracker": "fusion.tracker",
+    "FusedTracker": "fusion.tracker", "advise": "evaluate.advice",
 }  # fmt: skip
 
 

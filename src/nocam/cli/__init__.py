@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from nocam.cli import (
+    advise,
     biomech,
     check,
     convert,
@@ -36,6 +37,7 @@ app.command()(convert.convert)
 app.command()(biomech.gait)
 app.command()(biomech.muscles)
 app.add_typer(simulate.app, name="simulate")
+app.command()(advise.advise)
 app.command()(train.train)
 app.command()(sample.sample)
 app.add_typer(evaluate.app, name="eval")

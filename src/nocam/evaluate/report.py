@@ -5,15 +5,18 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from math import isfinite
 from pathlib import Path
 from typing import Any
 
+from nocam.errors import NocamError
 from nocam.files import PathLike, atomic_write
 
 Row = dict[str, float]
 Table = dict[str, Row]
 """Figures by row name, then by column name."""
+_PICTURES = (".png", ".svg", ".pdf")
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,14 @@ def report_files(name: PathLike) -> tuple[Path, Path]:
     """NAME.json and NAME.md. The name may end in either suffix."""
     stem = re.sub(r"\.(json|md)$", "", str(Path(name)), flags=re.IGNORECASE)
     return Path(f"{stem}.json"), Path(f"{stem}.md")
+
+
+def check_picture(path: PathLike) -> None:
+    """Refuse a plot that can't be drawn, before its figures have been measured."""
+    if Path(path).suffix.lower() not in _PICTURES:
+        raise NocamError(f"{path}: the suffix picks the format. Use {', '.join(_PICTURES)}.")
+    if not find_spec("matplotlib"):
+        raise NocamError('Plots need matplotlib. In nocam\'s folder, run: pip install ".[plots]"')
 
 
 def _nulled(figures: Any) -> Any:

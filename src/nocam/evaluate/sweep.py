@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from importlib.util import find_spec
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +13,7 @@ import numpy as np
 from nocam.errors import NocamError, unknown
 from nocam.evaluate import shared_joints
 from nocam.evaluate.imu import track
-from nocam.evaluate.report import Report, Table
+from nocam.evaluate.report import Report, Table, check_picture
 from nocam.evaluate.trials import Trials, means, recorded_sensors, simulated_sensors, trial_errors, worsts
 from nocam.files import atomic_write
 from nocam.imu.faults import faults_named
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
 
 COLUMNS = "GA °", "legsLA °", "backLA °", "Jitter", "RE2 m", "RE10 m"
 BEST = "Figure 2: the best of table 5"
-_PICTURES = (".png", ".svg", ".pdf")
 _THIGHS, _SHANKS, _FEET, _ARMS, _WRISTS = _PAIRS = [
     (f"left_{limb}", f"right_{limb}") for limb in ("thigh", "shank", "foot", "upper_arm", "wrist")
 ]
@@ -126,12 +124,9 @@ def _best(table: Table) -> Table:
 
 def check_figure(path: PathLike, tables: Collection[str] | None) -> None:
     """Refuse a figure that can't be drawn, before the sweep has run."""
-    if Path(path).suffix.lower() not in _PICTURES:
-        raise NocamError(f"{path}: the suffix picks the format. Use {', '.join(_PICTURES)}.")
+    check_picture(path)
     if tables and "5" not in tables:
         raise NocamError("The figure is drawn from table 5. Add it to --tables.")
-    if not find_spec("matplotlib"):
-        raise NocamError('Plots need matplotlib. In nocam\'s folder, run: pip install ".[plots]"')
 
 
 def write_figure(report: Report, path: PathLike) -> None:
