@@ -62,6 +62,7 @@ _MIRROR_VECTOR, _MIRROR_QUAT = np.array([-1, 1, 1], np.float32), np.array([1, 1,
 _PELVIS, _CHEST, _HEAD = FOLLOWS[joints("pelvis", "spine3", "head")]
 _ARMS = FOLLOWS[joints("collar", "shoulder", "elbow")]
 # Standard deviations of a lasting turn about each joint's own axes, in degrees.
+_TRUNK = FOLLOWS[joints("pelvis", "spine1", "spine2", "spine3", "collar", "neck", "head")]
 _HABITS = {"spine2": (3, 2, 1), "head": (6, 2, 2), "shoulder": (6, 6, 5), "elbow": (8, 4, 0)}
 
 
@@ -138,15 +139,35 @@ class Corpus:
         self.weights = np.array([_SOLVER_WEIGHTS.get(solver, 1.0) for solver in self._solvers])
         for solver in set(self._solvers) - {""}:
             self._level_heads(np.flatnonzero((solvers == solver)[self.clip]))
+        _, self._person = np.unique(np.char.add(self.subjects, solvers), return_inverse=True)
+        owners = self._person[self.clip[::10]]
+        pitches = (self._pitches(10 * np.flatnonzero(owners == person)) for person in range(self._person.max() + 1))
+        self._postures = np.array(list(pitches))
         self.odds = cache(self._odds)
         return self
 
+    def _pitches(self, frames: np.ndarray) -> Float[np.ndarray, " trunk"]:
+        """How far each joint of the trunk tips forward while the person is upright; NaN if they never are."""
+        upright = (rot.rotate(self.world[frames[:, None], [_PELVIS, _CHEST]], rot.Y)[..., 1] > 0.9).all(-1)
+        if not upright.any():
+            return np.full(len(_TRUNK), np.nan, np.float32)
+        return np.median(
+            np.arcsin(-rot.rotate(self.world[frames[upright, None], _TRUNK], rot.Z)[..., 1].clip(-1, 1)), 0
+        )
+
     def _level_heads(self, frames: np.ndarray) -> None:
-        up = rot.rotate(self.world[frames[::10, None], [_PELVIS, _CHEST]], rot.Y)[..., 1]
-        gaze = rot.rotate(self.world[frames[::10], _HEAD][(up > 0.9).all(-1)], rot.Z)
-        if len(gaze):
-            nod = rot.about(rot.X, np.float32(_HEAD_PITCH + np.median(np.arcsin(gaze[:, 1].clip(-1, 1)))))
-            self.world[frames, _HEAD] = rot.multiply(self.world[frames, _HEAD], nod)
+        nod = np.nan_to_num(_HEAD_PITCH - self._pitches(frames[::10])[_TRUNK == _HEAD][0])
+        self.world[frames, _HEAD] = rot.multiply(self.world[frames, _HEAD], rot.about(rot.X, np.float32(nod)))
+
+    def _swap_postures(self, world: np.ndarray, clips: list[int], rng: np.random.Generator) -> None:
+        """Give each window another person's pitch of pelvis, spine and head.
+
+        These differ by about 8° with where the markers sat. A network that learns them by heart guesses wildly for
+        someone new.
+        """
+        others = self._postures[rng.integers(len(self._postures), size=len(clips))]
+        change = rot.about(rot.X, np.nan_to_num(others - self._postures[self._person[clips]]))
+        world[:, :, _TRUNK] = rot.multiply(world[:, :, _TRUNK], change[:, None])
 
     def _odds(self, frames: int) -> Float[np.ndarray, " start"]:
         """The running sum of the odds of each frame to start a window, which grow with its kinetic energy."""
@@ -195,6 +216,7 @@ class Corpus:
         if augment:
             self._swap_arms(world, some(0.15), rng)
             unchanged = world[real]
+            self._swap_postures(world, clips, rng)
             _vary_posture(world, rng)
             world[real] = unchanged
             mirrored = some(0.5)
