@@ -175,3 +175,15 @@ def test_a_repeated_pose_does_not_pin_someone_who_walks_off(truth):
     radar.keypoints[265:] = radar.keypoints[265]
     fused = fuse(from_imus(truth), [radar])
     assert astray(fused, truth)[-1] < 0.25 * np.linalg.norm(truth.positions[-1, 0] - truth.positions[795, 0])
+
+
+def test_the_points_pull_a_misplaced_pose_toward_them_and_clutter_does_not(truth):
+    radar = from_radar(truth)
+    echoes = radar.keypoints * (1 - 0.07 / np.linalg.norm(radar.keypoints[..., ::2], axis=-1, keepdims=True))
+    still, far = echoes + 0.3 * rot.X, echoes + 1.5 * rot.X
+    points = np.concatenate([np.pad(one, [(0, 0), (0, 0), (0, 2)]) for one in (echoes, far, still)], 1)
+    points[:, :34, 3] = 0.4
+    radar = replace(radar, keypoints=radar.keypoints + np.float32([0.2, 0, 0]))
+    with_points = replace(radar, points=points.reshape(-1, 5), point_frames=np.arange(len(radar)).repeat(51))
+    errors = [astray(fuse(from_imus(truth), [one]), truth).mean() for one in (radar, with_points)]
+    assert errors[1] < 0.7 * errors[0]

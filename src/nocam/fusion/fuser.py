@@ -15,6 +15,7 @@ from nocam.body.keypoint_shape import ANKLES
 from nocam.body.keypoints import keypoints as keypoints_of
 from nocam.body.motion import Motion
 from nocam.body.skeleton import JOINT_NAMES
+from nocam.fusion.echoes import pelvis_place
 from nocam.fusion.history import History
 from nocam.fusion.limbs import corrections
 from nocam.fusion.link import Link, Sighting
@@ -25,20 +26,24 @@ if TYPE_CHECKING:
     from jaxtyping import Float
 
 # Chosen on the validation subjects.
-_GLIDE, _HOLD, _FADE = 0.1, 0.3, 0.7
+_GLIDE = 0.1
+"""Seconds in which the path takes on a radar frame."""
+_BENDING, _HOLD, _FADE = 0.2, 0.3, 0.7
 """Seconds in which the limbs take on a radar frame, keep it if no other follows, and then lose it."""
 _FASTEST_SHIFT, _FASTEST_TURN = 2.0, 3.0
 """Metres and radians a second at which the body moves to where it was found to be."""
-_NEAR, _ALIKE = 0.8, 0.5
+_NEAR, _ALIKE = 0.8, 0.35
 """The wearer is within these metres of where they should be, or moves like the IMUs with this agreement."""
 _STIRRED = 0.15
 """A pose that the radar repeats is dropped once the wearer's keypoints have moved this far."""
-_PLACE_SHARE = 0.5
+_PLACE_SHARE = 0.18
 """The radar's error in position, as a share of its mean uncertainty."""
 _TRUST_SECONDS, _USUAL_MISS = 3.0, 0.4
 """The trackers' squared distance should be this share of their squared radii. The excess counts against the radar."""
 _STALE = 1.0
 _BLOCK = 4096
+_QUATERNION = np.arange(5) < 4
+_NO_ECHOES = np.zeros(0, complex)
 _UNBENT = np.tile(np.append(rot.IDENTITY, np.float32(1)), (len(JOINT_NAMES), 1))
 
 
@@ -82,8 +87,14 @@ class _Bend(NamedTuple):
 
     def at(self, time: np.ndarray | float) -> np.ndarray:
         since = np.asarray(time - self.time, np.float32)[..., None, None]
-        value = self.start + (self.end - self.start) * np.minimum(since / _GLIDE, 1)
-        return _UNBENT + (value - _UNBENT) * np.exp(np.minimum(_HOLD - since, 0) / _FADE)
+        value = self.start + (self.end - self.start) * np.minimum(since / _BENDING, 1)
+        rest = _same_side(_UNBENT, value)
+        return rest + (value - rest) * np.exp(np.minimum(_HOLD - since, 0) / _FADE)
+
+
+def _same_side(bend: Float[np.ndarray, "*batch 5"], other: Float[np.ndarray, "*batch 5"]) -> np.ndarray:
+    """`bend`, with its quaternions' signs such that a blend with `other` goes the short way round."""
+    return np.where((rot.dot(bend[..., :4], other[..., :4]) < 0) & _QUATERNION, -bend, bend)
 
 
 class Fuser:
@@ -99,7 +110,7 @@ class Fuser:
         self.last_seen = -math.inf
         """The time of the last of them."""
         self._link, self._history = Link(start.heading if start else None), History()
-        self._waiting: deque[tuple[float, list[Sighting]]] = deque(maxlen=most_waiting)
+        self._waiting: deque[tuple[float, list[Sighting], np.ndarray]] = deque(maxlen=most_waiting)
         shift = complex(*start.shift[::-1]) if start else 0j
         self._course = _Course(-math.inf, 0j, shift, start.heading if start else 0.0)
         self._bend = _Bend(-1e30, _UNBENT, _UNBENT)
@@ -121,9 +132,9 @@ class Fuser:
         """The IMUs were calibrated anew, so their world has another heading."""
         self._link, self._history, self._path = Link(), History(), None
 
-    def see(self, time: float, sightings: list[Sighting]) -> None:
-        """Queue a radar frame. Times ascend, on the IMUs' clock."""
-        self._waiting.append((time, sightings))
+    def see(self, time: float, sightings: list[Sighting], echoes: np.ndarray = _NO_ECHOES) -> None:
+        """Queue a radar frame, with the places of its `moving` points. Times ascend, on the IMUs' clock."""
+        self._waiting.append((time, sightings, echoes))
 
     def fuse(self, imu: Motion) -> Motion:
         """The IMU tracker's next frames, with the radar's frames up to their times."""
@@ -133,21 +144,21 @@ class Fuser:
         first, origins = self._history.extend(imu), on_floor(imu.positions[:, 0]).astype(complex)
         courses, pairs, frame = [self._course], [], 0
         while self._waiting:
-            time, sightings = self._waiting[0]
+            time, sightings, echoes = self._waiting[0]
             frame = max(frame, int(imu.time.searchsorted(time - min(self._link.delay, 0) - 1e-6)))
             if frame == len(imu):
                 break
             self._waiting.popleft()
             now = float(imu.time[frame])
-            if time >= now - _STALE and (pair := self._observe(time, sightings, first + frame)):
+            if time >= now - _STALE and (pair := self._observe(time, sightings, echoes, first + frame)):
                 courses.append(self._steer(now, complex(origins[frame])))
                 pairs.append(pair)
         bends = [self._bend]
         if pairs:
-            turns, left = corrections(*map(np.array, zip(*pairs, strict=True)))
-            ends = np.concatenate([turns * np.where(turns[..., :1] < 0, -1, 1), left[..., None]], -1, dtype=np.float32)
+            ends = np.dstack(corrections(*map(np.array, zip(*pairs, strict=True)))).astype(np.float32)
             for course, end in zip(courses[1:], ends, strict=True):
-                bends.append(_Bend(course.time, bends[-1].at(course.time), end))
+                start = bends[-1].at(course.time)
+                bends.append(_Bend(course.time, start, _same_side(end, start)))
         self._bend = bends[-1]
 
         course, bend = courses[0], bends[0]
@@ -157,7 +168,9 @@ class Fuser:
             bend = _Bend(*(np.array(column)[latest] for column in zip(*bends, strict=True)))  # type: ignore[arg-type]
         return self._posed(imu, *course.at(imu.time, origins), bend.at(imu.time))
 
-    def _observe(self, time: float, sightings: list[Sighting], now: int) -> tuple[np.ndarray, ...] | None:
+    def _observe(
+        self, time: float, sightings: list[Sighting], echoes: np.ndarray, now: int
+    ) -> tuple[np.ndarray, ...] | None:
         """Follow the wearer, if they are among the sightings. Gives the arguments of `corrections`."""
         link = self._link
         link.compare(time, sightings, self._history, now)
@@ -178,7 +191,9 @@ class Fuser:
         self._distrust += (float(excess) - self._distrust) * min(seconds, _HOLD) / _TRUST_SECONDS
         uncertainty = wearer.uncertainty * math.sqrt(max(self._distrust, 1))
 
-        seen, spread = complex(on_floor(wearer.keypoints[0])), _PLACE_SHARE * float(wearer.uncertainty.mean()) + 1e-3
+        middle = link.turn * complex(on_floor(ours.mean(0)))
+        seen = pelvis_place(complex(on_floor(wearer.keypoints[0])), middle, echoes)
+        spread = _PLACE_SHARE * float(wearer.uncertainty.mean()) + 1e-3
         if self._path is None or not near:
             self._path = Path(seen, 2 * spread)
         else:

@@ -24,10 +24,13 @@ if TYPE_CHECKING:
 # Chosen on the validation subjects.
 _OFF_BONE = 0.2
 """The uncertainty of a bone that carries a sensor, as a share of its length."""
-_OWN_SHARE = 0.2
+_OWN_SHARE = 0.35
 """At least this share of a keypoint's variance is its own bone's."""
-_UNCHAINED = 0.3
+_UNCHAINED = 0.05
 """The share of the radar's variance that a keypoint does not pass on."""
+_WARY, _ALONE = 2.0, 0.4
+"""Factors on the radar's uncertainty. Both trackers fall back on the same usual pose, so the radar adds less than it
+claims; and with no sensor heard, the IMUs' pose adds nothing."""
 _LEAST = 0.01
 
 _PARENTS = KEYPOINT_PARENTS[1:]
@@ -64,6 +67,7 @@ def corrections(
     bones, variances = TO_LIMBS @ imu, _bone_variances(imu_uncertainty)
     worn = np.minimum(variances, _OFF_BONE**2 * rot.dot(bones, bones)[..., 0])
     variances = np.where(sensors @ _ON_BONE, worn, variances)
+    radar_uncertainty = radar_uncertainty * np.where(sensors.any(1, keepdims=True), np.float32(_WARY), _ALONE)
     ours = _chained(variances)
     theirs = (1 - _UNCHAINED) * _chained(_bone_variances(radar_uncertainty))
     theirs += _UNCHAINED * radar_uncertainty[:, 1:, None] ** 2 * np.eye(len(_PARENTS), dtype=np.float32)

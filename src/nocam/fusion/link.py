@@ -18,9 +18,11 @@ if TYPE_CHECKING:
 _DELAYS = np.linspace(-0.25, 0.5, 31)
 _STEP = _DELAYS[1] - _DELAYS[0]
 _SHORT_MEMORY, _LONG_MEMORY = 3.0, 40.0
-_QUIET, _SETTLED, _DOUBT = 0.5, 3.0, 1.0
-"""In units of brisk movements: too little to judge by; enough to trust a heading; the pull of the delay to zero."""
-_CONTRADICTS = 0.15
+_QUIET, _SETTLED = 0.5, 3.0
+"""In units of brisk movements: too little to judge by, and enough to trust a heading."""
+_PULL, _PULL_IF_MATCHED = 2.0, 30.0
+"""Of the delay toward zero; and the same if the recordings have been matched beforehand."""
+_CONTRADICTS = 0.05
 
 
 class Sighting(NamedTuple):
@@ -57,6 +59,7 @@ class Link:
         self.candidates: dict[int, Candidate] = {}
         self._sums, self._time, self._wearer = _no_sums(), -math.inf, -1
         self._sums[4] = 0 if heading is None else 2 * _SETTLED * self.turn
+        self._pull = _PULL if heading is None else _PULL_IF_MATCHED
         self._best = int(np.abs(_DELAYS).argmin())
 
     def compare(self, time: float, sightings: list[Sighting], history: History, now: int) -> None:
@@ -94,7 +97,7 @@ class Link:
     def _learn(self, products: np.ndarray) -> None:
         self._sums += products
         level, upright, _, ours, posed = self._sums
-        fit = np.abs(level) + upright.real - ours.real / 2 - _DOUBT * _DELAYS**2
+        fit = np.abs(level) + upright.real - ours.real / 2 - self._pull * _DELAYS**2
         self._best = best = min(max(int(fit.argmax()), 1), len(_DELAYS) - 2)
         self.delay = float(_DELAYS[best] + _STEP * peak_offset(*fit[best - 1 : best + 2]))
         self.turn = cmath.exp(1j * cmath.phase(level[best] + posed[best]))

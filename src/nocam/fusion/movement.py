@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 SPAN = 0.3
 """Seconds over which a movement is taken."""
 _BRISK = 0.15  # metres in a span; faster movements count no more than this one
-_STANCE = 0.3
+_STANCE = 0.15
 
 
 def on_floor(places: Float[np.ndarray, "*batch 3"]) -> Complex[np.ndarray, "*batch"]:

@@ -10,12 +10,13 @@ import numpy as np
 
 from nocam.body.editing import even_times
 from nocam.body.motion import Motion
+from nocam.fusion.echoes import moving
 from nocam.fusion.fuser import Fuser
 from nocam.fusion.history import of_keypoints
 from nocam.fusion.link import Sighting
 from nocam.fusion.sync import Match, find_match
 
-_DOUBTFUL = 0.5
+_DOUBTFUL = 0.35
 _NO_IDEA = 1.0
 _OUTLASTS = 1.0
 
@@ -41,8 +42,8 @@ def fuse(imu: Motion, people: Sequence[Motion]) -> Motion:
         for frame in np.flatnonzero(present):
             sightings[frame].append(Sighting(one.person, one.keypoints[frame], uncertainty[frame]))
     time = radar.time + match.offset
-    for now, everyone in zip(time.tolist(), sightings, strict=True):
-        fuser.see(now, everyone)
+    for now, everyone, echoes in zip(time.tolist(), sightings, _echoes(radar), strict=True):
+        fuser.see(now, everyone, echoes)
     last = max(time[present].max(initial=-math.inf) for _, present in seen)
     fused = fuser.fuse(imu)
     notes = _notes(match, fuser.frames_used / max(np.ptp(imu.time) * radar.fps, 1))
@@ -52,6 +53,13 @@ def fuse(imu: Motion, people: Sequence[Motion]) -> Motion:
             fused = Motion.join([fused, rest.cut(slice(rest.time.searchsorted(fuser.last_seen)))])
             notes.append(f"The IMUs end at {imu.time[-1]:.1f} s. From there on, the radar alone follows the wearer.")
     return _with_points(replace(fused, notes=(*imu.notes, *notes)), radar, time)
+
+
+def _echoes(radar: Motion) -> list[np.ndarray]:
+    if radar.points is None or radar.point_frames is None:
+        return [np.zeros(0, complex)] * len(radar)
+    places, rows = moving(radar.points)
+    return np.split(places, radar.point_frames[rows].searchsorted(np.arange(1, len(radar))))
 
 
 def _silence(imu: Motion, end: float) -> Motion:

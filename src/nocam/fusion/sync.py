@@ -20,7 +20,7 @@ _LAG = round(SPAN * _FPS)
 _QUIET = 2.0  # brisk movements, so that a short or still overlap scores little
 _OPENING, _FIRST_SIGHT = 30 * _FPS, _FPS // 2
 _STEEPNESS = 3  # how much a close match counts against a long one
-_UNRELATED = 0.25
+_UNRELATED = 0.15
 """An agreement. Chosen on the validation subjects, between recordings that belong together and those that don't."""
 _MOST_PEOPLE = 8
 

@@ -8,11 +8,13 @@ import numpy as np
 
 from nocam.body.motion import Motion, Pose
 from nocam.body.skeleton import DEFAULT_HEIGHT
+from nocam.fusion.echoes import moving
 from nocam.fusion.fuser import Fuser, Registration
 from nocam.fusion.history import of_keypoints
 from nocam.fusion.link import Sighting
 from nocam.imu.denoiser import CONDITIONAL, PRIOR
 from nocam.imu.tracker import ImuTracker
+from nocam.radar.axes import LEVEL, turned, world_from_radar
 from nocam.radar.recording import Mounting
 from nocam.radar.tracker import RadarTracker
 from nocam.runtime.model import load_model
@@ -48,6 +50,7 @@ class FusedTracker(ImuTracker):
         for_imus, for_radar = models(model)
         super().__init__(DEFAULT_HEIGHT if height is None else height, calibrated, pose, for_imus)
         self.radar = RadarTracker(height, mounting, for_radar)
+        self._level = world_from_radar(mounting.tilt, mounting.pan) if mounting else LEVEL
         self._fuser = Fuser(most_waiting=_MOST_WAITING)
         self._fused: Pose | None = None
 
@@ -66,7 +69,9 @@ class FusedTracker(ImuTracker):
         for one in self.radar.step(time, points):
             assert one.keypoints is not None and one.uncertainty is not None
             sightings.append(Sighting(one.person, one.keypoints, of_keypoints(one.uncertainty)))
-        self._fuser.see(time, sightings)
+        cloud = np.asarray(points, np.float32)
+        with_doppler = cloud if cloud.ndim == 2 and cloud.shape[1] > 3 else np.zeros((0, 5), np.float32)
+        self._fuser.see(time, sightings, moving(turned(with_doppler, self._level))[0])
 
     def pose(self, time: float) -> Pose:
         """The pose at `time`, from the samples and clouds with times up to it."""
