@@ -29,6 +29,10 @@ _LARGEST_RESIDUAL = 4.0
 _DENOISED_FRAMES = 192
 _POSE = KEYPOINTS * 3
 _LEFT, _RIGHT = named("hip", "shoulder").reshape(2, 2).T.tolist()
+_NEW_PERSON = torch.full((KEYPOINTS,), 0.85)
+"""How much more each keypoint errs on a new body, from leaving out each of MARS's people in turn."""
+for _name, _factor in {"hip": 1.15, "knee": 2.2, "ankle": 1.6, "elbow": 1.4, "wrist": 1.9}.items():
+    _NEW_PERSON[named(_name)] = _factor
 _KINDS = "real mm", "real without position mm", "simulated mm"
 
 
@@ -184,7 +188,7 @@ class RadarNetwork(Network):
         earlier = earlier.reshape(HISTORY, 1, KEYPOINTS, 3) + (1 - warm) * coarse.pose[:1]
         past = torch.cat([earlier, coarse.pose])
         pose = self._refine(coarse, batch, past)
-        doubts = coarse.spread[:, 0, :, 0] * self.radius, self.recipe.new_person * _length(pose)
+        doubts = coarse.spread[:, 0, :, 0] * self.radius, self.recipe.new_person * _NEW_PERSON * _length(pose)
         return (
             pose + coarse.pelvis[:, 0],
             _length(torch.stack(doubts, -1)),

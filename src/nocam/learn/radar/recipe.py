@@ -49,7 +49,7 @@ class RadarRecipe(Recipe):
     frozen: bool = False
     """Train the denoiser alone, on the first stage of the model that the run starts from."""
     new_person: float = 0.13
-    """Uncertainty added for an unfamiliar body, as a share of a keypoint's distance from the pelvis."""
+    """Uncertainty added for an unfamiliar body, as a typical share of a keypoint's distance from the pelvis."""
 
     pretraining_steps: int = 3500
     """On simulated clouds alone, before a run from scratch that is given both motions and real data."""
