@@ -16,6 +16,7 @@ from nocam.imu.live_calibration import LiveCalibrator
 from nocam.imu.recording import ImuFrames
 from nocam.imu.simulate import as_reported, simulate_imu
 from nocam.imu.sites import SIX_SITES
+from nocam.imu.stance import find_stance
 
 LEGS = [site for site in SITES if site.endswith(("pelvis", "thigh", "shank", "foot"))]
 WALKING = slice(150, 450)
@@ -111,6 +112,7 @@ def test_a_calibration_trial_serves_two_seconds_of_walking(walk, kind, restarted
     frames = strapped_on(truth, headings=7 if restarted else None).cut(slice(240, 361))
     assert "first.csv" in calibrate(frames, "second.csv", trial=trial).notes[0]
     assert off(frames, truth.cut(slice(240, 361))).mean() < 8
+    assert np.cos(rot.heading(frames.wxyz[0, 0])) > 0.95
 
 
 def test_measured_static_angles_replace_the_assumed_pose(walk):
@@ -140,6 +142,46 @@ def test_a_late_sensor_joins_at_the_next_stance(walk):
         done, calibrator = live(frames)
     assert not done.measured[:200, late].any() and "left_shank" in calibrator.quality.scores
     assert off(done, truth, slice(-30, None)).max() < 10
+
+
+@pytest.mark.parametrize("how", ["file", "live"])
+def test_a_sensor_that_restarts_with_another_heading_is_lined_up_again(walk, how):
+    truth = simulate_imu(chain([walk.cut(slice(480)), walk.cut(slice(60, 480))]), LEGS, rate=20)
+    frames, shank = strapped_on(truth), SITES.index("left_shank")
+    frames.wxyz[130:170, shank] = np.nan
+    frames.wxyz[170:, shank] = rot.multiply(rot.about(rot.Z, np.float32(3)), frames.wxyz[170:, shank])
+    if how == "file":
+        calibrate(frames, "walk.csv")
+        assert off(frames, truth, slice(130)).max() < 8
+    else:
+        frames, _ = live(frames)
+    assert off(frames, truth, slice(170 if how == "file" else 260, None)).max() < 12
+
+
+def test_a_late_sensor_does_not_move_the_stance_to_another_pose(walk):
+    poses = [standing(walk.skeleton, 2, 60, pose) for pose in ("arms-down", "t-pose")]
+    frames = strapped_on(simulate_imu(chain(poses), SIX_SITES))
+    frames.wxyz[:200, SITES.index("head")] = np.nan
+    stance = find_stance(frames, "walk.csv")
+    assert stance.start == 0 and stance.heard.sum() == 5
+
+
+def test_a_dropout_is_not_standing_still(walk):
+    frames = strapped_on(simulate_imu(walk, LEGS)).cut(np.arange(200, 450))
+    frames.wxyz[3:50], frames.acceleration[:] = np.nan, np.nan
+    with pytest.raises(NocamError, match="no still start"):
+        find_stance(frames, "walk.csv")
+
+
+def test_squats_are_not_a_walking_trial(walk):
+    squat = strapped_on(simulate_imu(walk, LEGS)).cut(np.tile(np.arange(575, 685), 3))
+    with pytest.raises(NocamError, match="no still start"):
+        calibrate_trial(replace(squat, time=np.arange(330) / 60), "squats.csv")
+
+
+def test_a_wrong_pose_scores_poorly(walk):
+    scores = calibrate(strapped_on(simulate_imu(walk, SIX_SITES)), "walk.csv", "t-pose").quality.scores
+    assert scores["left_wrist"] < 0.5 < scores["left_shank"]
 
 
 def test_recalibrating_mends_a_slipped_sensor_and_keeps_the_place(walk):

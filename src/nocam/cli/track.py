@@ -120,4 +120,5 @@ def _track_trials(
 def save(motion: Motion, output: Path, bone_names: str = "smpl") -> None:
     motion.save(output, bone_names)
     units = ", in centimetres" if output.suffix.lower() == ".bvh" else ""
-    say(f"Wrote {output}: {len(motion)} frames at {motion.fps:.5g} Hz{units}.")
+    frames = f"{len(motion)} frames at {motion.fps:.5g} Hz" if len(motion) > 1 else "1 frame"
+    say(f"Wrote {output}: {frames}{units}.")

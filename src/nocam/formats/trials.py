@@ -48,7 +48,9 @@ class Found:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        names = ", ".join(path.name for path in self.skipped[:5]) + ", ..." * (len(self.skipped) > 5)
+        names = ", ".join(f"{path.parent.name}/{path.name}".lstrip("/") for path in self.skipped[:5]) + ", ..." * (
+            len(self.skipped) > 5
+        )
         return (f"Skipped, as in no format that nocam reads: {names}.",) if self.skipped else ()
 
     def only(self) -> Trial:

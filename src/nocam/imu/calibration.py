@@ -7,13 +7,15 @@ The stance gives each sensor's tilt on its segment. `Facing` adds which way is f
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.imu.evidence import HANGING, HEADING_SHARES, with_errors
 from nocam.imu.facing import Facing, SecondOpinion
+from nocam.imu.faults import lose
+from nocam.imu.lining_up import LINED_UP, Returns, line_up, pointing
 from nocam.imu.quality import Quality, SiteVotes
 from nocam.imu.recording import GRAVITY, Z_UP_FROM_Y_UP, ImuFrames
 from nocam.imu.sites import SITE_GROUPS, SITES
@@ -34,7 +36,6 @@ LOOSENESS = np.radians([[3, 2, 2], [3, 3, 2], [5, 4, 3], [5, 8, 5], [8, 12, 6], 
 ]
 WALKING_LOOSENESS = LOOSENESS + np.radians([10, 3, 3])
 _FACING_DEVIATIONS, _NEW_FACING = np.radians([12, 60]), np.radians(30)
-_LINED_UP = np.radians([8, 8, 12, 18, 25, 10, 10, 12])[SITE_GROUPS]
 _LEAST_TURN, _WEIGHT_IF_STILL = np.radians(10), 0.1
 
 
@@ -59,6 +60,15 @@ def since(stance: Stance) -> Calibration:
     return Calibration(rot.inverse(rot.multiply(_Y_UP_FROM_Z_UP, stance.wxyz)), _Y_UP_FROM_Z_UP + 0 * stance.wxyz)
 
 
+class Jump(NamedTuple):
+    """A sensor came back at `time` with its heading turned. `Straps` has the new one from `noticed` on."""
+
+    site: int
+    time: float
+    noticed: float
+    angle: float
+
+
 class Calibrator:
     def __init__(
         self,
@@ -75,6 +85,7 @@ class Calibrator:
         self._told, self._second_opinion = self._angles.copy(), SecondOpinion()
         self._may_turn = rot.rotate(self._raised, rot.Y)[:, 1] > np.cos(_NEW_FACING)
         self._overruled = np.zeros(len(SITES), bool)
+        self._returns, self.jumps = Returns(), list[Jump]()
         self.settle()
 
     def settle(self, every: bool = False) -> None:
@@ -90,7 +101,7 @@ class Calibrator:
     def rewind(self, straps: Straps) -> None:
         """Start again from the stance, with the facings as they are now, for good."""
         self.straps, self._votes, self._time = straps, SiteVotes(), self.stance.end
-        self._may_turn[:] = False
+        self._may_turn[:], self._returns, self.jumps = False, Returns(), []
         for site in range(len(SITES)):
             self._restart(site)
 
@@ -113,7 +124,7 @@ class Calibrator:
         turns = rot.multiply(segments, rot.inverse(rot.multiply(self._raised, HANGING)))[known]
         if (rot.rotate(turns, rot.Y)[:, 1] < np.cos(np.radians(25))).any():
             return False
-        heading = -np.angle(HEADING_SHARES[known] @ _pointing(turns))
+        heading = -np.angle(HEADING_SHARES[known] @ pointing(turns))
         self.stance = replace(self.stance, wxyz=np.where(new[:, None], stance.wxyz, self.stance.wxyz))
         for site in np.flatnonzero(new).tolist():
             self._restart(site, heading)
@@ -124,17 +135,19 @@ class Calibrator:
 
         Sensors that ran on since calibration have kept their headings, which are more exact. That shows as agreement.
         """
-        turns, self._time = self._turns(ticks), ticks.time[0]
-        errors = np.column_stack([self.straps.headings, self.straps.mountings]).astype(np.float32)
-        pointing = np.nan_to_num(_pointing(with_errors(turns.wxyz, turns.acceleration, -errors)[0])) / _LINED_UP
-        offsets = np.angle(np.linalg.eigh(pointing.T @ pointing.conj())[1][:, -1])
-        heard = turns.measured.any(0)
-        apart = np.angle(np.exp(1j * offsets) / (np.exp(1j * offsets) @ (heard / _LINED_UP**2))) * heard
-        if may_persist and (np.abs(apart) < 3 * _LINED_UP).all():
-            self.straps.loosen(np.hypot(apart, np.radians(3)))
+        self._time, self._returns, self.jumps = ticks.time[0], Returns(), []
+        turns, shared = line_up(self._pointings(ticks))
+        heard = ticks.measured.any(0)
+        apart = np.angle(np.exp(1j * (turns - shared))) * heard
+        if may_persist and (np.abs(apart) < 3 * LINED_UP).all():
+            self.straps.shift(np.full(len(SITES), shared), np.hypot(apart, np.radians(3)))
         else:
-            first = np.angle((pointing[:10] * np.exp(-1j * offsets)).sum())
-            self.straps.set_headings(self.straps.headings + (offsets + first) * heard, _LINED_UP)
+            self.straps.set_headings(self.straps.headings + turns * heard, LINED_UP)
+
+    def _pointings(self, ticks: ImuFrames) -> np.ndarray:
+        turns = self._turns(ticks)
+        errors = np.column_stack([self.straps.headings, self.straps.mountings]).astype(np.float32)
+        return pointing(with_errors(turns.wxyz, turns.acceleration, -errors)[0])
 
     def _turns(self, ticks: ImuFrames) -> ImuFrames:
         """The segments' turns from `HANGING`, by the stance and the facing alone."""
@@ -144,8 +157,13 @@ class Calibrator:
 
     def read(self, ticks: ImuFrames) -> float:
         """Learn from one window. The result is for the time returned, its middle."""
-        middle = ticks.time.mean()
-        self.straps.wait(max(middle - self._time, 1e-3))
+        middle, jump = ticks.time.mean(), None
+        if (before := self._returns.notice(ticks)) is not None:
+            ticks = lose(ticks, before)
+            jump = self._returns.check(self._pointings(ticks))
+            jumped = np.flatnonzero(jump[0]).tolist()
+            self.jumps += [Jump(site, self._returns.at[site], middle, jump[0][site]) for site in jumped]
+        self.straps.wait(max(middle - self._time, 1e-3), jump)
         self._time = middle
         if len(ticks.time) >= min(FIRST_WINDOWS) // 2 and len(sites := usable(ticks, self.stance.heard)):
             moved = _moved(ticks.wxyz[:, sites])
@@ -170,11 +188,6 @@ class Calibrator:
     def quality(self) -> Quality:
         sites = np.flatnonzero(self.stance.heard)
         return self._votes.quality(sites, self.straps.deviations(sites))
-
-
-def _pointing(turns: Float[np.ndarray, "*batch 4"]) -> np.ndarray:
-    """Each turn's heading as a complex number, which shrinks as the segment tips over."""
-    return (turns[..., 0] + 1j * turns[..., 2]) ** 2
 
 
 def _moved(wxyz: Float[np.ndarray, "tick sensor 4"]) -> Bool[np.ndarray, " sensor"]:

@@ -56,9 +56,9 @@ def calibrate_trial(
     try:
         stance, walking = find_stance(frames, source), False
     except NocamError:
-        if segments is not None or not walks(frames):
+        if segments is not None or pose != "arms-down" or not walks(frames):
             raise
-        stance, walking, pose = mean_stance(frames), True, "arms-down"
+        stance, walking = mean_stance(frames), True
     check_gravity(stance, source)
     how = "walking" if walking else POSES[pose] if segments is None else "standing at the angles given"
     note = f"Calibrated from {source}, {stance.start:.2f} s to {stance.end:.2f} s, assuming the wearer was {how}."
@@ -94,8 +94,12 @@ def calibrate(
     middles = _read(calibrator, trial, ticks)
 
     headings = straps.smoothed_headings(len(middles))
+    for jump in calibrator.jumps:
+        headings[np.searchsorted(middles, jump.noticed) :, jump.site] -= jump.angle
     for block in _blocks(frames):
         turned = np.column_stack([np.interp(block.time, middles, heading) for heading in headings.T])
+        for jump in calibrator.jumps:
+            turned[block.time > jump.time - 2 * TICK, jump.site] += jump.angle
         done = calibrator.calibration(turned).apply(block)
         block.wxyz[:], block.acceleration[:] = done.wxyz, done.acceleration
     return Calibrated(notes, calibrator.quality(), straps.bend)

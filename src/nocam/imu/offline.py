@@ -78,7 +78,10 @@ def quality_checks(quality: Quality, sensors: Mapping[str, str]) -> list[Check]:
     each = ", ".join(f"{site} {score:.2f} (±{quality.degrees[site]:.0f}°)" for site, score in scores.items())
     evidence = f"Calibration quality, from 0 to 1: {each}."
     if poor := [site for site, score in scores.items() if score < POOR]:
-        fix = f"It is poor for {', '.join(poor)}. Check the sites and straps, and walk for ten seconds after standing."
+        fix = (
+            f"It is poor for {', '.join(poor)}. Check the sites, the straps and --pose, "
+            "and walk for ten seconds after standing."
+        )
         return [placement, warning("calibration", evidence, fix)]
     return [placement, passed("calibration", evidence)]
 

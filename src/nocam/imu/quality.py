@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from jaxtyping import Float, Int
 
 POOR = 0.5
-_HALF_SCORE = np.radians(25)
+_HALF_SCORE, _NEVER_MOVED = np.radians([25, 30])
 _GIVEN = np.eye(len(SITES), dtype=bool)
 _TRAINED_ODDS = np.where(_GIVEN, 0.86, np.where(_GIVEN[MIRRORED], 0.075, 0.005))
 _INDEPENDENT_WINDOWS = 3
@@ -45,6 +45,8 @@ class SiteVotes:
         self._windows[sites] += 1
 
     def quality(self, sites: Int[np.ndarray, " sensor"], deviations: Float[np.ndarray, " sensor"]) -> Quality:
+        if not self._windows.any():  # a pose alone can mislead
+            deviations = np.maximum(deviations, _NEVER_MOVED)
         fit = self._sums[sites] / np.maximum(self._windows[sites, None] / _INDEPENDENT_WINDOWS, 1)
         against = _MIX_UP * ~_GIVEN[sites] + _UNUSED * ~_GIVEN[sites].any(0)
         gain = fit - fit[_GIVEN[sites]][:, None] - against

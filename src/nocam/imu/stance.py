@@ -22,6 +22,8 @@ STILL_SECONDS = 0.7
 SEARCH_SECONDS = 2.0
 """The still stretch must begin this soon after the start."""
 _LATEST_START = 10.0  # seconds within which sensors that are switched on one by one count as starting together
+_LEAST_SPAN = 0.6 * STILL_SECONDS  # anyone is still for an instant
+_SAME_TILT = np.radians(10)
 _STILL_TURN, _STILL_ACCELERATION = np.radians(3), 0.7  # people sway, and sensors are noisy
 
 
@@ -56,6 +58,8 @@ def _measure(frames: ImuFrames) -> tuple[Stance, Float[np.ndarray, " site"]]:
     wxyz, acceleration = np.full((len(SITES), 4), np.nan, np.float32), np.full((len(SITES), 3), np.nan, np.float32)
     movement = np.zeros(len(SITES))
     for site in np.flatnonzero(frames.measured.sum(0) >= 2):
+        if np.ptp(frames.time[frames.measured[:, site]]) < _LEAST_SPAN:
+            continue
         samples, felt = frames.wxyz[frames.measured[:, site], site], frames.acceleration[:, site]
         wxyz[site] = rot.mean(samples)
         turns = np.sort(rot.angle(rot.between(wxyz[site], samples)))
@@ -72,8 +76,13 @@ def stance_in(frames: ImuFrames) -> Stance | None:
     return stance if stance.heard.any() and movement.max() <= 1 else None
 
 
+def _same_pose(first: Stance, second: Stance) -> bool:
+    ups = (rot.rotate(rot.inverse(stance.wxyz), rot.Z) for stance in (first, second))
+    return not (rot.dot(*ups) < np.cos(_SAME_TILT)).any()
+
+
 def find_stance(frames: ImuFrames, source: str) -> Stance:
-    """The first still stretch near the start, of those that the most sensors saw."""
+    """The first still stretch near the start, or a later one in the same pose that more sensors saw."""
     measured = frames.measured
     began = frames.time[measured.argmax(0)][measured.any(0)]
     first = began.min()
@@ -87,7 +96,7 @@ def find_stance(frames: ImuFrames, source: str) -> Stance:
     spans = [slice(*frames.time.searchsorted([start - 1e-3, start + STILL_SECONDS + 1e-3])) for start in starts]
     best = None
     for stance in filter(None, (stance_in(frames.cut(span)) for span in spans)):
-        if best is None or stance.heard.sum() > best.heard.sum():
+        if best is None or (stance.heard.sum() > best.heard.sum() and _same_pose(best, stance)):
             best = stance
         if best.heard.sum() == measured[: spans[-1].stop].any(0).sum():
             break
@@ -116,9 +125,13 @@ def mean_stance(frames: ImuFrames) -> Stance:
 
 
 def walks(frames: ImuFrames) -> bool:
-    """Whether these frames could be walking: most of the time, a sensor on the trunk or the legs is shaken or swung."""
+    """Whether these frames could be walking: most of the time, the trunk or a leg moves, and the legs take turns."""
     lower = [index for index, site in enumerate(SITES) if not site.endswith(("arm", "wrist"))]
     later = frames.time.searchsorted(frames.time + 0.3).clip(max=len(frames.time) - 1)
-    swung = rot.angle(rot.between(frames.wxyz[:, lower], frames.wxyz[later][:, lower])) > 2 * _STILL_TURN
+    turns = rot.angle(rot.between(frames.wxyz, frames.wxyz[later]))
+    left, right = (turns[:, [site.startswith(side) for site in SITES]][:, -3:] for side in ("left", "right"))
+    if np.nansum(np.abs(left - right)) < 0.15 * np.nansum(left + right):
+        return False
+    swung = turns[:, lower] > 2 * _STILL_TURN
     shaken = np.abs(np.linalg.norm(frames.acceleration[:, lower], axis=-1) - GRAVITY) > _STILL_ACCELERATION
     return bool(np.ptp(frames.time) >= 2 and (swung | shaken).any(1).mean() > 0.5)

@@ -34,6 +34,7 @@ DRIFT = np.radians(4 / 60)
 WANDER, DRIFT_WANDER = np.radians(0.15), np.radians(0.1 / 60)
 """By how much heading and drift change at random in a second."""
 BEND = np.radians(6)
+_RECENT, _ODD = 0.25, 2.0
 _TAILS, _ROUNDS, _CLOSE = 8, 4, np.radians(8)
 
 
@@ -43,6 +44,7 @@ class Straps:
     def __init__(self) -> None:
         self._state, self._covariance = np.zeros(_SIZE), np.eye(_SIZE)
         self._state[_BEND], self._covariance[_BEND, _BEND] = USUAL_BEND, BEND**2
+        self._unexplained = np.zeros((_SITES, 4))
 
     @property
     def headings(self) -> Float[np.ndarray, " site"]:
@@ -61,7 +63,7 @@ class Straps:
         """Forget all about one sensor."""
         own = _INDEX[site]
         self._state[own], self._covariance[own], self._covariance[:, own] = 0, 0, 0
-        self._state[own[0]] = heading
+        self._state[own[0]], self._unexplained[site] = heading, 0
         self._covariance[own, own] = np.concatenate([np.zeros(4), HABITS[site], [DRIFT]]) ** 2
         self._covariance[np.ix_(own[:4], own[:4])] = covariance
 
@@ -70,23 +72,30 @@ class Straps:
         change = np.eye(_SIZE)
         change[_HEADING] = -change[_TWIST]
         self._covariance = change @ self._covariance @ change.T
-        self._state[_HEADING] = headings
-        self.loosen(deviations)
+        self.shift(headings - self.headings, deviations)
 
-    def loosen(self, deviations: Float[np.ndarray, " site"]) -> None:
+    def shift(self, angles: Float[np.ndarray, " site"], deviations: Float[np.ndarray, " site"]) -> None:
+        """Turn the headings, and be less sure of them."""
+        self._state[_HEADING] += angles
         self._covariance[_HEADING, _HEADING] += deviations**2
 
-    def wait(self, seconds: float) -> None:
-        """Let the headings drift."""
+    def wait(self, seconds: float, jump: tuple[np.ndarray, np.ndarray] | None = None) -> None:
+        """Let the headings drift. `jump` is a `shift` that happened meanwhile."""
         self._state[_HEADING] += self._state[_DRIFT] * seconds
         self._covariance[_HEADING] += self._covariance[_DRIFT] * seconds
         self._covariance[:, _HEADING] += self._covariance[:, _DRIFT] * seconds
         self._covariance[_MOVING, _MOVING] += np.repeat([WANDER, DRIFT_WANDER], _SITES) ** 2 * seconds
+        if jump:
+            self.shift(*jump)
 
     def deviations(self, sites: Int[np.ndarray, " sensor"]) -> Float[np.ndarray, " sensor"]:
-        """How far each of these sensors may still be off, in radians. A turn that they all share doesn't count."""
+        """How far each of these sensors may still be off, in radians. A turn that they all share doesn't count.
+
+        What the filter has put down to habit, or could not explain, counts as far as it is more than people have.
+        """
         rows = _observation(sites, habits=False)
-        return np.sqrt(((rows @ self._covariance) * rows).sum(1).reshape(-1, 4).sum(1))
+        odd = ((self._state[_HABITS] + self._unexplained) ** 2 - HABITS**2)[sites].sum(1).clip(min=0)
+        return np.sqrt(((rows @ self._covariance) * rows).sum(1).reshape(-1, 4).sum(1) + _ODD * odd)
 
     def read(self, turns: ImuFrames, sites: Int[np.ndarray, " sensor"], weight: float) -> Evidence:
         """Take in a window of ticks, and return what the network said of it once corrected.
@@ -113,6 +122,10 @@ class Straps:
             state = self._state + gain_rows.T @ (information @ surprise)
             if np.abs(rows @ state - expected.ravel()).max() < _CLOSE:
                 break
+        left = (surprise - rows @ (state - self._state)).reshape(-1, 4, 1)
+        sure = evidence.sureness.mT @ evidence.sureness * weight
+        left = np.linalg.solve(sure + np.diag(ERROR_UNITS**-2), sure @ left)[..., 0]  # no more than the window shows
+        self._unexplained[sites] += _RECENT * (left - self._unexplained[sites])
         covariance = self._covariance - gain_rows.T @ information @ gain_rows
         self._state, self._covariance = state, (covariance + covariance.T) / 2
         return evidence
@@ -125,10 +138,10 @@ class SmoothedStraps(Straps):
         super().__init__()
         self._steps: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
-    def wait(self, seconds: float) -> None:
+    def wait(self, seconds: float, jump: tuple[np.ndarray, np.ndarray] | None = None) -> None:
         before, carried = self._state[_MOVING], self._covariance[:, _MOVING]
         carried[_HEADING] += carried[_DRIFT] * seconds
-        super().wait(seconds)
+        super().wait(seconds, jump)
         self._steps.append((before, self._state.copy(), np.linalg.solve(self._covariance, carried).T))
 
     def smoothed_headings(self, count: int) -> Float[np.ndarray, "count site"]:

@@ -105,6 +105,6 @@ class Verdict:
         if not findings:
             return ()
         return (
-            f"The input is unlike what the model was trained on: {'; '.join(findings)}. "
+            f"Warning: the input is unlike what the model was trained on: {'; '.join(findings)}. "
             "Poses there are unreliable, and their uncertainty is raised.",
         )
