@@ -65,7 +65,7 @@ class RadarNetwork(Network):
 
     noise: Tensor
     radius: Tensor
-    """For each joint, the 90% radius over the encoder's spread; fitted on the validation frames."""
+    """For each joint, the 90% radius over the encoder's spread; fitted on the hardest kind of validation frames."""
     familiar: Tensor
     """The range of each trait in the training data."""
 
@@ -169,13 +169,13 @@ class RadarNetwork(Network):
             kind = 2 * batch.get("simulated", False) + batch.get("unplaced", False)
             kinds.append((torch.zeros_like(batch["scored"], dtype=torch.long) + kind).flatten()[scored])
         error, kind = torch.cat(errors, 1), torch.cat(kinds)
-        truest = kind == kind.min()
-        self.radius.copy_((error[0] / torch.cat(spreads))[truest].quantile(_COVERAGE, dim=0))
+        ratios, present = error[0] / torch.cat(spreads), kind.unique().tolist()
+        self.radius.copy_(torch.stack([ratios[kind == one].quantile(_COVERAGE, dim=0) for one in present]).amax(0))
         self.familiar.copy_(batches[0]["familiar"])
         names = "pelvis-aligned mm", "coarse mm", "absolute mm"
         figures = dict(zip(names, (1000 * error.mean((1, 2))).tolist(), strict=True))
-        if not truest.all():
-            figures |= {_KINDS[one]: 1000 * error[0, kind == one].mean().item() for one in kind.unique().tolist()}
+        if len(present) > 1:
+            figures |= {_KINDS[one]: 1000 * error[0, kind == one].mean().item() for one in present}
         return figures
 
     def infer(self, *inputs: Tensor) -> tuple[Tensor, ...]:
