@@ -99,3 +99,12 @@ def test_live_replays_both_files_and_records_them(folder, truth, tmp_path):
     np.testing.assert_allclose([*nocam.Live(kept, **quick)][-1].positions, poses[-1].positions, atol=0.02)
     again = nocam.track(kept, height=1.75)
     assert astray(again.positions[-120:, 0], truth.cut(slice(-120, None))) < NEAR
+
+
+def test_a_rig_files_conventions_are_applied_once(folder, truth, tmp_path):
+    frames = as_reported(simulate_imu(truth, SITES), 1)
+    write_imu_table(replace(frames, acceleration=frames.acceleration / 0.3048).recording("imu"), tmp_path / "imu.csv")
+    (tmp_path / "rig.toml").write_text('[conventions]\nacceleration_unit = "ft/s^2"\n')
+    in_feet = nocam.track([tmp_path / "imu.csv", folder / "radar.csv"], rig=tmp_path / "rig.toml", **OPTIONS)
+    usual = nocam.track([folder / "imu.csv", folder / "radar.csv"], **OPTIONS)
+    assert np.abs(in_feet.positions - usual.positions).mean() < 0.01

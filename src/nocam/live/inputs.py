@@ -136,7 +136,7 @@ class Input:
         if not (both := halves(found.trials, self._given)):
             one = self._given.read(found.only())
             return self._of_imus(one) if isinstance(one, ImuRecording) else radar_events(self._of_radar(one))
-        imus, radar = (half.read() for half in both)
+        imus, radar = (half.options.read(half.read()) for half in both)
         assert isinstance(imus, ImuRecording) and isinstance(radar, RadarRecording)
         offset = clock_offset(*both)
         self._hub.say(f"Added {offset:+.2f} s to the radar's clock.")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from nocam.formats import journal
 from nocam.formats.clock import NoClockError
 from nocam.formats.recognition import LIVE, RADARS
+from nocam.formats.recordings import read_trial
 from nocam.formats.trials import Trial
 from nocam.imu.recording import ImuRecording
 from nocam.pipeline.options import Options
@@ -22,11 +23,11 @@ class Half:
     options: Options
 
     def read(self) -> ImuRecording | RadarRecording:
-        """The rate is for whichever file has no clock."""
+        """As it is in the files, for `Options.read`. The rate is for whichever file has no clock."""
         try:
-            return replace(self.options, rate=None).read(self.trial)
+            return read_trial(self.trial, None, self.options.declared)
         except NoClockError:
-            return self.options.read(self.trial)
+            return read_trial(self.trial, self.options.rate, self.options.declared)
 
 
 def _kind(trial: Trial) -> str | None:
