@@ -34,6 +34,7 @@ def install(name: str, *requirements: str) -> None:
 def main(arguments: list[str]) -> int:
     if arguments[:1] == ["test"]:
         install("dev", TESTED_TORCH, "--editable", ".[dev]")
+        os.environ.setdefault("OMP_NUM_THREADS", "1")  # there is a process for each core already
         return subprocess.call([PYTHON, "-m", "pytest", "--numprocesses=auto", *arguments[1:]], cwd=ROOT)
     install("base", "--editable", ".")
     return subprocess.call([PYTHON, "-m", "nocam", *arguments])
