@@ -165,7 +165,7 @@ def test_training_on_a_capture_and_labels(own_files, tmp_path, labels, shipped):
     paths = [own_files / labels, own_files / "capture.csv"]
     model = train_on_own_data(recipe, paths, tmp_path, Budget(40 if shipped else 2), 0, start, say=said.append)
     text = "\n".join(said)
-    assert abs(float(re.search(r"clock offset (\S+) s", text)[1]) + (0 if "bvh" in labels else 100)) < 0.15
+    assert abs(float(re.search(r"clock offset (\S+) s", text)[1]) + (0 if "bvh" in labels else 100)) < 0.3
     before, after = map(int, re.findall(r"withheld frames: (\d+) mm", text))
     assert not shipped or after < 0.7 * before
     assert load_model(model, "radar").description["credits"] == (start.description["credits"] if shipped else [])

@@ -5,11 +5,12 @@ import pytest
 from typer.testing import CliRunner
 
 import nocam
+from nocam.body import rotations as rot
 from nocam.body.editing import resample
 from nocam.body.keypoint_metrics import pelvis_aligned
 from nocam.body.keypoints import keypoints
 from nocam.body.motion import Motion
-from nocam.body.synthetic import exercise
+from nocam.body.synthetic import exercise, stroll
 from nocam.cli import app
 from nocam.errors import NocamError, NocamWarning
 from nocam.formats.radar_table import write_radar_table
@@ -48,9 +49,9 @@ def clouds_of(recording):
 
 
 def test_follows_a_simulated_exercise(tracked, truth):
-    assert error(tracked, truth) < 0.11
+    assert error(tracked, truth) < 0.085
     assert np.linalg.norm(tracked.positions[:, 0] - truth.positions[:, 0], axis=-1).mean() < 0.35
-    assert tracked.present[10:].all()
+    assert tracked.present[10:].all() and not any("unlike" in note for note in tracked.notes)
     rebuilt = Motion.from_rotations(tracked.skeleton, tracked.time, tracked.rotations, tracked.positions[:, 0])
     assert np.allclose(rebuilt.positions, tracked.positions, atol=1e-4)
 
@@ -140,7 +141,7 @@ def test_unfamiliar_input_is_named_and_less_certain(recording, tracked):
     flat = replace(recording, points=recording.points * np.float32([1, 1, 0, 1, 1]))
     motion = track_radar(flat, 1.75)
     assert any("unlike" in note and "vertical spread" in note for note in motion.notes)
-    assert motion.uncertainty[30:].mean() > 1.2 * tracked.uncertainty[30:].mean()
+    assert motion.uncertainty[30:].mean() > 1.5 * tracked.uncertainty[30:].mean()
     tracker = RadarTracker(mounting=Mounting(1.0))
     with pytest.warns(NocamWarning, match="unlike") as caught:
         for time, points in zip(flat.time, clouds_of(flat), strict=True):
@@ -188,3 +189,12 @@ def test_two_people_get_a_file_each(truth, tmp_path):
     for found, true in zip(sorted(people, key=lambda one: one.positions[-1, 0, 0]), places, strict=True):
         assert found.present.mean() > 0.5 and np.abs(found.positions[:, 0] - true.positions[0, 0]).max() < 0.8
     assert "2 people" in nocam.track(tmp_path / "two.csv").notes[-1]
+
+
+def test_follows_someone_who_walks_a_curve():
+    truth = resample(facing_radar(stroll(), 3.5), 10)
+    motion = track_radar(simulate_radar(truth, distance=None), 1.75)
+    walking = np.linalg.norm(np.gradient(truth.positions[:, 0], axis=0), axis=-1) > 0.05
+    turn = rot.heading(motion.rotations[walking, 0]) - rot.heading(truth.rotations[walking, 0])
+    assert np.median(np.cos(turn)) > 0.85
+    assert np.linalg.norm(motion.positions[walking, 0] - truth.positions[walking, 0], axis=-1).mean() < 0.25

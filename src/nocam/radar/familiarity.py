@@ -21,9 +21,9 @@ class Trait(NamedTuple):
 
 
 TRAITS = (
-    Trait("the person's distance", " m", 1.0),
+    Trait("the person's distance", " m", 0.5),
     Trait("the person's angle off the radar's axis", "°", 20.0),
-    Trait("the person's speed over the floor", " m/s", 0.15),
+    Trait("the person's speed over the floor", " m/s", 0.4),
     Trait("the height of the cloud's middle", " m", 0.3),
     Trait("the cloud's vertical spread", " m", 0.07),
     Trait("the cloud's spread in range", " m", 0.1),
