@@ -152,7 +152,8 @@ def main() -> None:
         gain, place = 100 * (1 - fused_mm / min(imu_mm, radar_mm)), place_cm(fused, truth)
         joints[name] = {"IMUs mm": imu_mm, "Radar mm": radar_mm, "Fused mm": fused_mm, "Below the better %": gain}
         places[name] = {
-            "Position cm": place.mean(), "First fifth": place[:fifth].mean(), "Last fifth": place[-fifth:].mean(),
+            "Position cm": place.mean(), "Median": np.median(place), "Over 50 cm %": 100 * (place > 50).mean(),
+            "First fifth": place[:fifth].mean(), "Last fifth": place[-fifth:].mean(),
             "RE10 cm, IMUs": path_cm(imu, truth, heading), "RE10 cm, fused": path_cm(fused, truth),
         }  # fmt: skip
         match = find_match(imu, on_own_clock(people))
@@ -165,7 +166,10 @@ def main() -> None:
             "Slide, IMUs": metrics.foot_errors(imu, truth)["Slide"],
             "Slide, fused": metrics.foot_errors(fused, truth)["Slide"],
         }  # fmt: skip
-    places["radar alone"] = {"Position cm": place_cm(radar, sampled)[radar.present].mean()}
+    alone = place_cm(radar, sampled)[radar.present]
+    places["radar alone"] = {
+        "Position cm": alone.mean(), "Median": np.median(alone), "Over 50 cm %": 100 * (alone > 50).mean(),
+    }  # fmt: skip
 
     losses, sites = {}, SETS["pelvis, shanks"]
     out, after = ((truth.time % 20 >= start) & (truth.time % 20 < start + span) for start, span in ((10, 5), (17, 3)))
@@ -182,7 +186,8 @@ def main() -> None:
     reach = np.quantile(np.abs(on_floor(truth.positions[:, 0])), [0.05, 0.95])
     about = (
         f"{given.minutes:g} minutes, simulated, {reach[0]:.1f} to {reach[1]:.1f} m from the radar for 90% of the time. "
-        f"It has somebody in {radar.present.mean():.0%} of its frames. Fusing took {np.median(seconds):.1f} s."
+        f"It has somebody in {radar.present.mean():.0%} of its frames, and counts {len(people)} people. "
+        f"Fusing took {np.median(seconds):.1f} s."
     )
     tables = {"Joints": joints, "Position": places, "The rest": others, "Lost for 5 s in every 20": losses}
     print(Report("IMUs and radar together", about, tables).markdown())

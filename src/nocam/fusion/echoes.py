@@ -24,6 +24,12 @@ def moving(points: Float[np.ndarray, "point 5"]) -> tuple[Complex[np.ndarray, " 
     return on_floor(points[rows]), rows
 
 
+def support(place: complex, echoes: Complex[np.ndarray, " point"]) -> float:
+    """From 0 to 1, how many points there are at a place; 1 if the frame has none with a Doppler speed."""
+    count = np.count_nonzero(np.abs(echoes - place) < _REACH)
+    return float(count / (count + _FEW)) if len(echoes) else 1.0
+
+
 def pelvis_place(tracked: complex, middle: complex, echoes: Complex[np.ndarray, " point"]) -> complex:
     """`middle` leads from the pelvis to the middle of the body. The radar is above the origin."""
     expected = tracked + middle

@@ -15,7 +15,7 @@ from nocam.body.keypoint_shape import ANKLES
 from nocam.body.keypoints import keypoints as keypoints_of
 from nocam.body.motion import Motion
 from nocam.body.skeleton import JOINT_NAMES
-from nocam.fusion.echoes import pelvis_place
+from nocam.fusion.echoes import pelvis_place, support
 from nocam.fusion.history import History
 from nocam.fusion.limbs import corrections
 from nocam.fusion.link import Link, Sighting
@@ -34,9 +34,11 @@ _FASTEST_SHIFT, _FASTEST_TURN = 2.0, 3.0
 """Metres and radians a second at which the body moves to where it was found to be."""
 _NEAR, _ALIKE = 0.8, 0.35
 """The wearer is within these metres of where they should be, or moves like the IMUs with this agreement."""
+_SUPPORTED, _CLOSER = 0.5, 0.5
+"""With less `support`, a pose counts as repeated. And the agreement gained for each metre nearer to that place."""
 _STIRRED = 0.15
 """A pose that the radar repeats is dropped once the wearer's keypoints have moved this far."""
-_PLACE_SHARE = 0.18
+_PLACE_SHARE = 0.3
 """The radar's error in position, as a share of its mean uncertainty."""
 _TRUST_SECONDS, _USUAL_MISS = 3.0, 0.4
 """The trackers' squared distance should be this share of their squared radii. The excess counts against the radar."""
@@ -176,14 +178,19 @@ class Fuser:
         link.compare(time, sightings, self._history, now)
         imu, imu_uncertainty, sensors = self._history.nearest(time - link.delay, now).item()
         origin, blind = complex(on_floor(imu[0])), not sensors.any()
+        stale = {
+            one.person
+            for one in sightings
+            if link.candidates[one.person].held or support(complex(on_floor(one.keypoints[0])), echoes) < _SUPPORTED
+        }
+        if stale and not blind and np.linalg.norm(imu - self._fresh, axis=-1).mean() > _STIRRED:
+            sightings = [one for one in sightings if one.person not in stale]
         wearer, near = self._wearer(sightings, origin, blind)
-        held = wearer is not None and link.candidates[wearer.person].held
-        if held and np.linalg.norm(imu - self._fresh, axis=-1).mean() > _STIRRED and not blind:
-            wearer = None
         link.follow(wearer and wearer.person)
         if wearer is None:
             return None
 
+        held = wearer.person in stale
         radar, ours = turned(wearer.keypoints - wearer.keypoints[0], link.turn.conjugate()), imu - imu[0]
         seconds = min(time - self.last_seen, 60)
         excess = ((radar - ours) ** 2).sum() / _USUAL_MISS - imu_uncertainty @ imu_uncertainty
@@ -214,7 +221,7 @@ class Fuser:
             if (agreement := self._link.agreement(sighting.person)) is not None:
                 distance = math.inf if expected is None else abs(on_floor(sighting.keypoints[0]) - expected)
                 reach = _NEAR * (1 + blind)
-                score = agreement + (_ALIKE + 0.1 * (reach - distance) if distance < reach else 0)
+                score = agreement + (_ALIKE + _CLOSER * (reach - distance) if distance < reach else 0)
                 best = (score, sighting, distance < reach) if score > best[0] else best
         return best[1:]
 
