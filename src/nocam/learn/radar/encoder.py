@@ -154,6 +154,7 @@ class Encoder(FirstStage):
     def _each(self, described: Tensor) -> tuple[Tensor, Tensor]:
         """Each point's features, and its weight for each joint."""
         first, weight = self.each_point[0], self.centred.weight
+        assert isinstance(first, nn.Linear)
         features = self.each_point[1:](
             nn.functional.linear(described, torch.cat([first.weight, weight], 1), first.bias)
         )

@@ -29,9 +29,9 @@ _LARGEST_RESIDUAL = 4.0
 _DENOISED_FRAMES = 192
 _POSE = KEYPOINTS * 3
 _LEFT, _RIGHT = named("hip", "shoulder").reshape(2, 2).T.tolist()
-_NEW_PERSON = torch.full((KEYPOINTS,), 0.85)
-"""How much more each keypoint errs on a new body, from leaving out each of MARS's people in turn."""
-for _name, _factor in {"hip": 1.15, "knee": 2.2, "ankle": 1.6, "elbow": 1.4, "wrist": 1.9}.items():
+_NEW_PERSON = torch.full((KEYPOINTS,), 0.6)
+"""How much more each keypoint errs on a new body, from leaving out MARS's people in turn."""
+for _name, _factor in {"hip": 0.4, "knee": 1.6, "ankle": 1.1, "elbow": 0.4, "wrist": 1.1}.items():
     _NEW_PERSON[named(_name)] = _factor
 _KINDS = "real mm", "real without position mm", "simulated mm"
 
