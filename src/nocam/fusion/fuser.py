@@ -36,13 +36,16 @@ _NEAR, _ALIKE = 0.8, 0.35
 """The wearer is within these metres of where they should be, or moves like the IMUs with this agreement."""
 _SUPPORTED, _CLOSER = 0.5, 0.5
 """With less `support`, a pose counts as repeated. And the agreement gained for each metre nearer to that place."""
+_WEAKER, _PLENTY, _UNTRACKED = 0.04, 0.7, 3.0
+"""So does one with this much less than where the wearer should be. With plenty there, the points alone are followed,
+for at most these seconds."""
 _STIRRED = 0.15
 """A pose that the radar repeats is dropped once the wearer's keypoints have moved this far."""
 _PLACE_SHARE = 0.3
 """The radar's error in position, as a share of its mean uncertainty."""
 _TRUST_SECONDS, _USUAL_MISS = 3.0, 0.4
 """The trackers' squared distance should be this share of their squared radii. The excess counts against the radar."""
-_STALE = 1.0
+_STALE, _NO_IDEA = 1.0, 10.0
 _BLOCK = 4096
 _QUATERNION = np.arange(5) < 4
 _NO_ECHOES = np.zeros(0, complex)
@@ -117,7 +120,7 @@ class Fuser:
         self._course = _Course(-math.inf, 0j, shift, start.heading if start else 0.0)
         self._bend = _Bend(-1e30, _UNBENT, _UNBENT)
         self._path = Path(shift, _NEAR) if start else None
-        self._origin = 0j
+        self._origin, self._tracked = 0j, -math.inf
         self._fresh = np.zeros((17, 3), np.float32)
         self._distrust = 1.0
         self._last = np.tile(rot.IDENTITY, (1, len(JOINT_NAMES), 1))
@@ -178,24 +181,41 @@ class Fuser:
         link.compare(time, sightings, self._history, now)
         imu, imu_uncertainty, sensors = self._history.nearest(time - link.delay, now).item()
         origin, blind = complex(on_floor(imu[0])), not sensors.any()
+        expected = self._path and self._path.place + link.turn * (origin - self._origin)
+        # The radar's tracker can lose someone whose points are still there, and stay behind on a few false ones.
+        there = support(expected, echoes) if expected is not None and len(echoes) else 0.0
         stale = {
             one.person
             for one in sightings
-            if link.candidates[one.person].held or support(complex(on_floor(one.keypoints[0])), echoes) < _SUPPORTED
+            if link.candidates[one.person].held
+            or support(complex(on_floor(one.keypoints[0])), echoes) < max(_SUPPORTED, there - _WEAKER)
         }
         if stale and not blind and np.linalg.norm(imu - self._fresh, axis=-1).mean() > _STIRRED:
             sightings = [one for one in sightings if one.person not in stale]
-        wearer, near = self._wearer(sightings, origin, blind)
+        wearer, near = self._wearer(sightings, expected, blind)
+        if wearer and wearer.person in stale and not near:
+            wearer = None
         link.follow(wearer and wearer.person)
         if wearer is None:
-            return None
+            if (
+                expected is None
+                or there < _PLENTY
+                or time - self.last_seen > _HOLD
+                or time - self._tracked > _UNTRACKED
+            ):
+                return None
+            wearer, near = Sighting(-1, turned(imu - imu[0], link.turn), imu_uncertainty), True
+            wearer.keypoints[:, ::2] += expected.imag, expected.real
+        else:
+            self._tracked = time
 
         held = wearer.person in stale
         radar, ours = turned(wearer.keypoints - wearer.keypoints[0], link.turn.conjugate()), imu - imu[0]
         seconds = min(time - self.last_seen, 60)
         excess = ((radar - ours) ** 2).sum() / _USUAL_MISS - imu_uncertainty @ imu_uncertainty
         excess /= wearer.uncertainty @ wearer.uncertainty + 1e-6
-        self._distrust += (float(excess) - self._distrust) * min(seconds, _HOLD) / _TRUST_SECONDS
+        if wearer.person >= 0:
+            self._distrust += (float(excess) - self._distrust) * min(seconds, _HOLD) / _TRUST_SECONDS
         uncertainty = wearer.uncertainty * math.sqrt(max(self._distrust, 1))
 
         middle = link.turn * complex(on_floor(ours.mean(0)))
@@ -211,11 +231,10 @@ class Fuser:
                 self._path.correct(seen, spread, seconds)
         self._origin, self.last_seen, self._fresh = origin, time, self._fresh if held else imu
         self.frames_used += 1
-        return ours, imu_uncertainty, sensors, radar, uncertainty
+        return ours, imu_uncertainty, sensors, radar, uncertainty + _NO_IDEA * (wearer.person < 0)
 
-    def _wearer(self, sightings: list[Sighting], origin: complex, blind: bool) -> tuple[Sighting | None, bool]:
+    def _wearer(self, sightings: list[Sighting], expected: complex | None, blind: bool) -> tuple[Sighting | None, bool]:
         """Whoever is nearest and moves most alike, if anybody is either; and whether they are near."""
-        expected = self._path and self._path.place + self._link.turn * (origin - self._origin)
         best: tuple[float, Sighting | None, bool] = (_ALIKE, None, False)
         for sighting in sightings:
             if (agreement := self._link.agreement(sighting.person)) is not None:
