@@ -181,7 +181,7 @@ class Fuser:
         link.compare(time, sightings, self._history, now)
         imu, imu_uncertainty, sensors = self._history.nearest(time - link.delay, now).item()
         origin, blind = complex(on_floor(imu[0])), not sensors.any()
-        expected = self._path and self._path.place + link.turn * (origin - self._origin)
+        expected = self._path.place + link.turn * (origin - self._origin) if self._path else None
         # The radar's tracker can lose someone whose points are still there, and stay behind on a few false ones.
         there = support(expected, echoes) if expected is not None and len(echoes) else 0.0
         stale = {
@@ -205,7 +205,7 @@ class Fuser:
             ):
                 return None
             wearer, near = Sighting(-1, turned(imu - imu[0], link.turn), imu_uncertainty), True
-            wearer.keypoints[:, ::2] += expected.imag, expected.real
+            wearer.keypoints[:, ::2] += np.array([expected.imag, expected.real], np.float32)
         else:
             self._tracked = time
 
