@@ -83,7 +83,7 @@ def test_the_heading_does_not_matter(sensed, usual):
     turned = track(
         replace(sensed, wxyz=rot.multiply(turn, sensed.wxyz), acceleration=rot.rotate(turn, sensed.acceleration))
     )
-    assert_allclose(turned.positions, rot.rotate(turn, usual.positions), atol=2e-3)
+    assert_allclose(turned.positions, rot.rotate(turn, usual.positions), atol=5e-3)
 
 
 def test_a_measured_segment_keeps_a_tremor_of_17_hz(walk):

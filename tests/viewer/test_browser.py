@@ -20,7 +20,7 @@ from nocam.viewer.report import write_report
 from nocam.viewer.scene import local_server
 from nocam.viewer.stage import Stage
 
-PATIENCE = 180  # seconds: Chromium draws in software here, on a machine that may be busy
+PATIENCE = 90  # seconds: Chromium draws in software here, on a machine that may be busy
 
 
 @pytest.fixture(scope="module")
@@ -80,8 +80,13 @@ def test_the_report_is_one_file_whose_plots_follow_its_time(page, tracked, tmp_p
     assert len(list(tmp_path.iterdir())) == 1
     page.context.set_offline(True)
     page.goto((tmp_path / "report.html").as_uri())
-    page.frame_locator("iframe").locator("input").first.fill("0.4")
-    page.wait_for_function("Math.round(document.body.style.getPropertyValue('--now')) == 27")
+
+    def follows():  # the player may still be starting, and then overwrites what was typed
+        page.frame_locator("iframe").locator("input").first.fill("0.4")
+        page.wait_for_timeout(500)
+        return page.evaluate("Math.round(document.body.style.getPropertyValue('--now')) == 27")
+
+    wait_until(follows)
     wait_until(lambda: body_shows(page))
     assert page.locator("h1").inner_text() == "<i>$walk</i>"
     assert tracked.notes[0] in page.locator("footer").inner_text() and page.evaluate("window.hacked") is None
