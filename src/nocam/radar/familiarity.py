@@ -28,7 +28,7 @@ TRAITS = (
     Trait("the cloud's vertical spread", " m", 0.07),
     Trait("the cloud's spread in range", " m", 0.1),
     Trait("the mean Doppler speed, with 0 for unknown,", " m/s", 0.3),
-    Trait("the number of points a frame", "", 10.0),
+    Trait("the number of points a frame", "", 5.0),
 )
 _SLACK = np.array([trait.slack for trait in TRAITS])
 _SECONDS = 3.0
