@@ -92,9 +92,8 @@ def main() -> None:
             for name, estimate in estimates.items():
                 errors = metrics.global_angles(estimate, truth)
                 rows[name].append([errors[(moved > 10) & (moved < 30)].mean(), errors[truth.time > end - 30].mean()])
-    print(
-        f"| Six-sensor GA °, mean (worst wearer) | 10 to 30 s | The last 30 s of {options.minutes:g} min |\n|---|--:|--:|"
-    )
+    print(f"| Six-sensor GA °, mean (worst wearer) | 10 to 30 s | The last 30 s of {options.minutes:g} min |")
+    print("|---|--:|--:|")
     for name, found in rows.items():
         print(f"| {name} | " + " | ".join(f"{one.mean():.1f} ({one.max():.1f})" for one in np.transpose(found)) + " |")
 
