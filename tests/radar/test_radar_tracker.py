@@ -48,6 +48,13 @@ def clouds_of(recording):
     return [recording.frame(frame) for frame in range(len(recording))]
 
 
+def test_the_demo_is_tracked_better_than_by_not_moving():
+    truth = resample(facing_radar(exercise(1.75, lively=True)), 10)
+    tracked = track_radar(simulate_radar(truth), 1.75)
+    assert error(tracked, truth) < 0.95 * error(truth.cut(slice(1)), truth)
+    assert np.linalg.norm(tracked.positions[:, 0] - truth.positions[:, 0], axis=-1).mean() < 0.2
+
+
 def test_follows_a_simulated_exercise(tracked, truth):
     assert error(tracked, truth) < 0.085
     assert np.linalg.norm(tracked.positions[:, 0] - truth.positions[:, 0], axis=-1).mean() < 0.35

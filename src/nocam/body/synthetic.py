@@ -75,8 +75,15 @@ class _Figure:
         lean = rot.about(rot.X, np.radians(12 * depth[:, 0]))
         self.rotations[:, 0] = rot.multiply(self.rotations[:, 0], lean)
 
-    def raise_arms(self, start: float, end: float, sides: tuple[int, int]) -> None:
-        self.turn("shoulder", rot.Z, 85 * _SIDES * sides * _spell(self.time, start, end, (end - start) / 2))
+    def raise_arms(self, start: float, end: float, sides: tuple[int, int], degrees: float) -> None:
+        self.turn("shoulder", rot.Z, degrees * _SIDES * sides * _spell(self.time, start, end, (end - start) / 2))
+
+    def sway(self) -> None:
+        """Nobody stands quite still, and a radar sees only what moves."""
+        phase = 2 * np.pi * self.time[:, None] / 2.7
+        self.turn("pelvis", rot.X, 0.7 * np.sin(2 * phase))
+        self.turn("ankle", rot.X, -0.7 * np.sin(2 * phase))
+        self.turn("spine2", rot.Y, 2.8 * np.sin(phase))
 
     def motion(self, skeleton: Skeleton) -> Motion:
         """On the floor, and carried along by whichever foot bears the weight."""
@@ -106,10 +113,12 @@ def stroll(height: float = 1.75, fps: float = 60) -> Motion:
     return figure.motion(Skeleton.from_height(height))
 
 
-def exercise(height: float = 1.75, fps: float = 60) -> Motion:
-    """12 s on one spot: raises each arm, then both, then squats."""
+def exercise(height: float = 1.75, fps: float = 60, lively: bool = False) -> Motion:
+    """12 s on one spot: raises each arm, then both, then squats. If `lively`, overhead and with a sway."""
     figure = _Figure(12, fps)
     for start, sides in ((0.3, (1, 0)), (3.0, (0, 1)), (5.7, (1, 1))):
-        figure.raise_arms(start, start + 2.7, sides)
+        figure.raise_arms(start, start + 2.7, sides, 150 if lively else 85)
     figure.squat(8.6, 11.6)
+    if lively:
+        figure.sway()
     return figure.motion(Skeleton.from_height(height))

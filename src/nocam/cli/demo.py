@@ -30,7 +30,8 @@ def demo(
     from nocam.viewer.player import has_display, serve
     from nocam.viewer.stage import Stage
 
-    imu, radar, walk, workout = output / "demo-imu.csv", output / "demo-radar.bin", stroll(_HEIGHT), exercise(_HEIGHT)
+    imu, radar = output / "demo-imu.csv", output / "demo-radar.bin"
+    walk, workout = stroll(_HEIGHT), exercise(_HEIGHT, lively=True)
     write_simulated_imu(walk, imu, SIX_SITES, "typical", lead_in=False)
     write_simulated_radar(workout, radar)
     stages = []
