@@ -32,6 +32,14 @@ def recognises(head: bytes) -> bool:
     return MAGIC in head
 
 
+def doppler_unit(headers: np.ndarray, config: TiConfig | None) -> np.ndarray:
+    """What one unit of each packet's Doppler is in m/s; NaN if that is unknown."""
+    major, chirp = major_version(headers), config.chirp if config else None
+    # SDK 2 pads the Doppler FFT to a power of two. SDK 1's bins may be unsigned.
+    per_bin = 2 * chirp.max_speed / (1 << (chirp.loops - 1).bit_length()) if chirp else np.nan
+    return np.where(major > 2, 1, np.where(major == 2, per_bin, np.nan))
+
+
 def read_uart(path: PathLike, config: TiConfig | None = None, rate: float | None = None) -> RadarRecording:
     """Every whole frame, from time 0. The period comes from `rate` (Hz), else `config`, else the radar's CPU clock."""
     period = frame_period(config, rate)
@@ -54,12 +62,9 @@ def read_uart(path: PathLike, config: TiConfig | None = None, rate: float | None
         notes.append(f"Skipped {_count(damaged, 'cut or damaged packet')}; {skipped} of {size} bytes were not used.")
     if dropped := sum(block.dropped_points for block in blocks):
         notes.append(f"Dropped {_count(dropped, 'point')} with infinite, missing or absurd values.")
-    if (major := major_version(headers)).min() < 3:
-        chirp = config.chirp if config else None
-        # SDK 2 pads the Doppler FFT to a power of two. SDK 1's bins may be unsigned.
-        per_bin = 2 * chirp.max_speed / (1 << (chirp.loops - 1).bit_length()) if chirp else np.nan
-        points[:, 3] *= np.repeat(np.select([major == 2, major > 2], [per_bin, 1], np.nan), headers["count"])
-        if not chirp:
+    if major_version(headers).min() < 3:
+        points[:, 3] *= np.repeat(doppler_unit(headers, config), headers["count"])
+        if not (config and config.chirp):
             notes.append("Doppler is unknown: SDK 2 sends it in bins. Give the radar's .cfg file to get m/s.")
 
     later_subframe = (np.diff(headers["number"]) == 0) & (headers["subframe"][1:] > headers["subframe"][:-1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, repeat
@@ -75,10 +76,10 @@ def calibrate(
         note = f"Calibrated from {stance.start:.2f} s to {stance.end:.2f} s, assuming the wearer was {POSES[pose]}."
         trial = CalibrationTrial(stance, pose, None, False, None, note)
     stance, notes = trial.stance, [trial.note]
-    silent = frames.measured.any(0) & ~stance.heard
-    if not (frames.measured.any(0) & stance.heard).any():
+    worn = frames.measured.any(0)
+    if not (worn & stance.heard).any():
         raise NocamError(f"{source} has none of the sensors of the calibration trial. Give a trial with the same ones.")
-    if silent.any():
+    if (silent := worn & ~stance.heard).any():
         notes.append(f"Not used, as they were silent during calibration: {', '.join(np.array(SITES)[silent])}.")
 
     calibrator = Calibrator(stance, trial.pose, trial.segments, WALKING_LOOSENESS if trial.walking else LOOSENESS)
@@ -93,13 +94,16 @@ def calibrate(
     calibrator.rewind(straps := SmoothedStraps())
     middles = _read(calibrator, trial, ticks)
 
-    headings = straps.smoothed_headings(len(middles))
-    for jump in calibrator.jumps:
-        headings[np.searchsorted(middles, jump.noticed) :, jump.site] -= jump.angle
+    # Headings drift between the windows' middles, but a jump happens at once.
+    jumps = sorted(calibrator.jumps, key=lambda jump: jump.time)
+    steps, noticed = np.zeros((len(jumps) + 1, len(SITES))), np.zeros((len(middles), len(SITES)))
+    for index, jump in enumerate(jumps, 1):
+        steps[index, jump.site] = noticed[bisect_left(middles, jump.noticed), jump.site] = jump.angle
+    drifts, steps = straps.smoothed_headings(len(middles)) - noticed.cumsum(0), steps.cumsum(0)
+    jump_times, knots = np.array([jump.time - 2 * TICK for jump in jumps]), np.array(middles)
     for block in _blocks(frames):
-        turned = np.column_stack([np.interp(block.time, middles, heading) for heading in headings.T])
-        for jump in calibrator.jumps:
-            turned[block.time > jump.time - 2 * TICK, jump.site] += jump.angle
+        turned = np.column_stack([np.interp(block.time, knots, drift) for drift in drifts.T])
+        turned += steps[jump_times.searchsorted(block.time)]
         done = calibrator.calibration(turned).apply(block)
         block.wxyz[:], block.acceleration[:] = done.wxyz, done.acceleration
     return Calibrated(notes, calibrator.quality(), straps.bend)

@@ -61,5 +61,5 @@ class SiteVotes:
             _, worn = linear_sum_assignment(gain, maximize=True)
             suggested = {name: SITES[site] for name, site in zip(names, worn, strict=True) if SITES[site] != name}
             scores[worn != sites] = scores[worn != sites].clip(max=POOR / 2)
-        by_name = (dict(zip(names, values.tolist(), strict=True)) for values in (scores, np.degrees(deviations)))
-        return Quality(next(by_name), next(by_name), suggested)
+        degrees = dict(zip(names, np.degrees(deviations).tolist(), strict=True))
+        return Quality(dict(zip(names, scores.tolist(), strict=True)), degrees, suggested)

@@ -16,6 +16,7 @@ from nocam.errors import NocamError
 from nocam.formats import ti_packets
 from nocam.formats.journal import MAX_POINTS, Cloud
 from nocam.formats.ti_config import read_config
+from nocam.formats.ti_uart import doppler_unit
 from nocam.live import clock
 from nocam.live.address import Address
 from nocam.live.hub import RADAR, Hub
@@ -103,9 +104,7 @@ class TiRadar(ThreadedSource):
     def _gather(self, header: np.ndarray, points: np.ndarray, now: float) -> None:
         """A frame is complete with its last subframe."""
         number, subframe = int(header["number"]), min(int(header["subframe"]), 3)
-        if (major := ti_packets.major_version(header)) < 3:  # Doppler in the bins of a padded FFT
-            chirp = self.config.chirp if self.config and major == 2 else None
-            points[:, 3] *= 2 * chirp.max_speed / (1 << (chirp.loops - 1).bit_length()) if chirp else np.nan
+        points[:, 3] *= doppler_unit(header, self.config)
         if number != self._number:
             if self._parts:
                 self._last_subframe = 0
