@@ -23,7 +23,7 @@ import numpy as np
 
 import nocam
 from nocam.body.synthetic import stroll
-from nocam.formats.imu_table import write_imu_table
+from nocam.formats.imu.imu_table import write_imu_table
 from nocam.imu.faults import TYPICAL
 from nocam.imu.recording import ImuFrames
 from nocam.imu.simulate import as_reported, simulate_imu

@@ -40,7 +40,7 @@ from nocam.body.editing import chain, resample, standing
 from nocam.body.skeleton import joints
 from nocam.body.synthetic import stroll
 from nocam.formats import journal
-from nocam.formats.corpus import read_clips
+from nocam.formats.datasets.corpus import read_clips
 from nocam.imu.faults import Faults
 from nocam.imu.simulate import as_reported, simulate_imu
 from nocam.imu.sites import SIX_SITES

@@ -23,8 +23,8 @@ import opensim
 
 from nocam import track
 from nocam.evaluate.report import Report
-from nocam.formats.mot import read_mot
-from nocam.formats.osim import read_osim
+from nocam.formats.motion.mot import read_mot
+from nocam.formats.motion.osim import read_osim
 
 MODEL, RIG, ORIENTATIONS = "Rajagopal_2015.osim", "myIMUMappings.xml", "MT_012005D6_009-001_orientations.sto"
 COMMON_LINES = 2438  # OpenSim refuses files of different lengths

@@ -26,7 +26,7 @@ from nocam.body.editing import chain
 from nocam.body.metrics import motion_errors
 from nocam.body.synthetic import stroll
 from nocam.evaluate.report import Report
-from nocam.formats.corpus import read_clips
+from nocam.formats.datasets.corpus import read_clips
 from nocam.imu.estimator import PoseEstimator
 from nocam.imu.models import load_imu_model
 from nocam.imu.simulate import simulate_imu

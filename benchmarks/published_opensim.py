@@ -25,9 +25,9 @@ from nocam.evaluate.imu import track
 from nocam.evaluate.report import Report
 from nocam.evaluate.shared_joints import ABOUT, as_fitted
 from nocam.evaluate.trials import SHORTEST_CLIP, means, trial_errors
-from nocam.formats.clip import Clip
-from nocam.formats.corpus import read_clips
-from nocam.formats.osim import read_osim
+from nocam.formats.datasets.clip import Clip
+from nocam.formats.datasets.corpus import read_clips
+from nocam.formats.motion.osim import read_osim
 from nocam.imu.models import load_imu_model
 from nocam.imu.simulate import simulate_imu
 from nocam.learn.corpus import VALIDATION_SUBJECTS

@@ -19,7 +19,7 @@ from equal_training import train_for
 
 from nocam.evaluate.radar import HEADLINE, score, summary
 from nocam.evaluate.report import Report
-from nocam.formats.radar_dataset import read_radar_dataset
+from nocam.formats.datasets.radar_dataset import read_radar_dataset
 from nocam.learn.export import export, load_weights
 from nocam.learn.mmdiff.recipe import REFINERS, MmFiRecipe
 from nocam.learn.radar.recipe import RadarRecipe

@@ -19,7 +19,7 @@ from imu import command
 
 import nocam
 from nocam.body.synthetic import exercise
-from nocam.formats.ti_uart import write_uart
+from nocam.formats.radar.ti_uart import write_uart
 from nocam.radar.recording import RadarRecording
 from nocam.radar.simulate import simulate_radar
 

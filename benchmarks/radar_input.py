@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 
 from nocam.errors import NocamError
-from nocam.formats.ti_packets import MAGIC
-from nocam.formats.ti_uart import read_uart
+from nocam.formats.radar.ti_packets import MAGIC
+from nocam.formats.radar.ti_uart import read_uart
 from nocam.radar import fmcw
 from nocam.radar.chirp import Antennas, Chirp
 

@@ -18,8 +18,8 @@ from nocam.body.keypoints import keypoints
 from nocam.body.motion import Motion
 from nocam.evaluate.radar import HEADLINE, score, summary
 from nocam.evaluate.report import Report
-from nocam.formats.corpus import read_clips
-from nocam.formats.radar_dataset import read_radar_dataset
+from nocam.formats.datasets.corpus import read_clips
+from nocam.formats.datasets.radar_dataset import read_radar_dataset
 from nocam.learn.corpus import VALIDATION_SUBJECTS
 from nocam.radar.devices import DEVICES
 from nocam.radar.kinect import as_kinect

@@ -15,7 +15,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.stats import wasserstein_distance
 
 from nocam.body.keypoint_shape import TO_LIMBS
-from nocam.formats.radar_dataset import read_radar_dataset
+from nocam.formats.datasets.radar_dataset import read_radar_dataset
 from nocam.learn.radar.echoes import sightings, take_apart
 from nocam.radar.axes import LEVEL, turned
 from nocam.radar.devices import Device

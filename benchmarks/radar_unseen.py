@@ -13,7 +13,7 @@ from pathlib import Path
 
 from nocam.evaluate.radar import report, score, summary
 from nocam.evaluate.report import Report
-from nocam.formats.radar_dataset import read_radar_dataset
+from nocam.formats.datasets.radar_dataset import read_radar_dataset
 from nocam.learn.corpus_files import CorpusFiles
 from nocam.learn.export import export, load_weights
 from nocam.learn.radar.denoiser import CONDITIONS

@@ -12,7 +12,7 @@ import numpy as np
 from nocam.body import rotations as rot
 from nocam.body.editing import chain, resample
 from nocam.body.synthetic import stroll
-from nocam.formats.imu_table import write_imu_table
+from nocam.formats.imu.imu_table import write_imu_table
 from nocam.formats.recordings import read_recording
 from nocam.imu.faults import TYPICAL
 from nocam.imu.file_calibration import calibrate

@@ -121,7 +121,7 @@ def osim(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model(osim):
-    from nocam.formats.osim import read_osim
+    from nocam.formats.motion.osim import read_osim
 
     return read_osim(osim)
 

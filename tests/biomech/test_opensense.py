@@ -4,9 +4,9 @@ import pytest
 import nocam
 from nocam import NocamError
 from nocam.body import rotations as rot
-from nocam.formats.mot import read_mot
-from nocam.formats.opensense import read_mapping
-from nocam.formats.osim import read_osim
+from nocam.formats.imu.opensense import read_mapping
+from nocam.formats.motion.mot import read_mot
+from nocam.formats.motion.osim import read_osim
 from nocam.formats.recordings import read_recording
 from nocam.imu.recording import ImuRecording, ImuStream
 from nocam.imu.simulate import as_reported, simulate_imu

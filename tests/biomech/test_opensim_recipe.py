@@ -19,10 +19,10 @@ from nocam.body.osim.transfer import fit_motion
 from nocam.body.skeleton import joints
 from nocam.body.synthetic import exercise
 from nocam.evaluate.shared_joints import shared_errors
-from nocam.formats.clip import Clip
-from nocam.formats.corpus import read_clips
-from nocam.formats.imu_table import write_imu_table
-from nocam.formats.mot import read_mot
+from nocam.formats.datasets.clip import Clip
+from nocam.formats.datasets.corpus import read_clips
+from nocam.formats.imu.imu_table import write_imu_table
+from nocam.formats.motion.mot import read_mot
 from nocam.imu.simulate import simulate_imu
 from nocam.imu.ticks import Ticker
 from nocam.imu.window import LAI, smoothed

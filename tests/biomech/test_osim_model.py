@@ -7,8 +7,8 @@ from nocam import NocamError
 from nocam.body import rotations as rot
 from nocam.body.osim.fit import fit_orientations
 from nocam.body.osim.model import FREEDOMS, SEGMENTS, TRAVEL
-from nocam.formats.mot import read_mot
-from nocam.formats.osim import read_osim
+from nocam.formats.motion.mot import read_mot
+from nocam.formats.motion.osim import read_osim
 
 
 def random_coordinates(model, rng, frames):

@@ -6,8 +6,8 @@ import pytest
 import nocam
 from nocam.body.osim.model import FREEDOMS
 from nocam.body.osim.transfer import to_motion
-from nocam.formats.imu_table import write_imu_table
-from nocam.formats.mot import write_mot
+from nocam.formats.imu.imu_table import write_imu_table
+from nocam.formats.motion.mot import write_mot
 from nocam.imu.simulate import as_reported, simulate_imu
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import nocam
 from nocam.body import metrics
-from nocam.formats.imu_table import write_imu_table
-from nocam.formats.radar_table import write_radar_table
+from nocam.formats.imu.imu_table import write_imu_table
+from nocam.formats.radar.radar_table import write_radar_table
 from nocam.imu.offline import quality_checks
 from nocam.imu.quality import Quality
 from nocam.imu.simulate import as_reported, simulate_imu

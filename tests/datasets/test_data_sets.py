@@ -10,11 +10,11 @@ from nocam.body import rotations as rot
 from nocam.body.editing import resample
 from nocam.body.skeleton import joints
 from nocam.errors import NocamError, NocamWarning
-from nocam.formats.body_model import load_body_model
-from nocam.formats.corpus import motion_files, read_clips
-from nocam.formats.imu_datasets import off_bone
+from nocam.formats.datasets.body_model import load_body_model
+from nocam.formats.datasets.corpus import motion_files, read_clips
+from nocam.formats.datasets.imu_datasets import off_bone
+from nocam.formats.datasets.plain_pickle import load_plain
 from nocam.formats.motion_inputs import read_clip, read_motion
-from nocam.formats.plain_pickle import load_plain
 from nocam.imu.sites import SITES, SIX_SITES
 
 

@@ -11,7 +11,7 @@ from nocam.body.editing import resample
 from nocam.body.motion import Motion
 from nocam.body.skeleton import JOINT_NAMES, MOVING, PARENTS, joints
 from nocam.errors import NocamError
-from nocam.formats.corpus import read_clips
+from nocam.formats.datasets.corpus import read_clips
 from nocam.formats.motion_inputs import read_motion
 
 pytestmark = pytest.mark.filterwarnings("ignore:Gimbal lock")

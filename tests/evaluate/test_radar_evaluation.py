@@ -6,7 +6,7 @@ import pytest
 from nocam.body.synthetic import exercise
 from nocam.errors import NocamError
 from nocam.evaluate.radar import HEADLINE, evaluate_radar
-from nocam.formats.radar_dataset import read_radar_dataset
+from nocam.formats.datasets.radar_dataset import read_radar_dataset
 from nocam.learn.radar.recipe import RadarRecipe
 from nocam.radar.axes import LEVEL
 from nocam.radar.simulate import simulate_radar

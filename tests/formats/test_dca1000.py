@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from nocam.errors import NocamError
-from nocam.formats.dca1000 import from_adc, read_adc
-from nocam.formats.ti_config import parse_config
+from nocam.formats.radar.dca1000 import from_adc, read_adc
+from nocam.formats.radar.ti_config import parse_config
 from nocam.radar.fmcw import Detector
 
 LINES = [

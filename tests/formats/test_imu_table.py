@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from nocam.errors import NocamError
 from nocam.formats.clock import NoClockError
-from nocam.formats.imu_table import read_imu_table, recognises, write_imu_table
+from nocam.formats.imu.imu_table import read_imu_table, recognises, write_imu_table
 from nocam.imu.recording import ImuRecording, ImuStream
 
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from nocam.body.keypoints import KEYPOINT_NAMES
 from nocam.errors import NocamError, NocamWarning
-from nocam.formats.keypoint_table import read_keypoint_table, recognises
+from nocam.formats.radar.keypoint_table import read_keypoint_table, recognises
 from nocam.formats.table import write_table
 
 TIME = np.arange(4) / 30

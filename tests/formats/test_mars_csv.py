@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from nocam.errors import NocamError
-from nocam.formats import keypoint_table, radar_table
-from nocam.formats.mars_csv import read_mars_csv, read_mars_kinect, recognises, recognises_kinect
+from nocam.formats.radar import keypoint_table, radar_table
+from nocam.formats.radar.mars_csv import read_mars_csv, read_mars_kinect, recognises, recognises_kinect
 
 SAMPLES = "samples/radar/mars/synced_data/woutlier/subject3/timesplit"
 

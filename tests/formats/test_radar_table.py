@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from nocam.errors import NocamError
-from nocam.formats.radar_table import read_radar_table, recognises, write_radar_table
+from nocam.formats.radar.radar_table import read_radar_table, recognises, write_radar_table
 from nocam.radar.recording import RadarRecording
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from nocam import NocamError
-from nocam.formats.rig import draft_rig, read_rig
+from nocam.formats.imu.rig import draft_rig, read_rig
 from nocam.pipeline.options import Options
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from nocam.errors import NocamError
-from nocam.formats.ros_text import read_ros_text, recognises
+from nocam.formats.radar.ros_text import read_ros_text, recognises
 
 
 def block(frame, point):

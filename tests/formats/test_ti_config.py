@@ -4,7 +4,7 @@ import re
 import pytest
 
 from nocam.errors import NocamError
-from nocam.formats.ti_config import parse_config, read_config, recognises
+from nocam.formats.radar.ti_config import parse_config, read_config, recognises
 from nocam.radar.recording import Mounting
 
 CONFIG = """\

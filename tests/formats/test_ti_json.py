@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from nocam.errors import NocamError
-from nocam.formats.ti_json import read_ti_json, recognises
+from nocam.formats.radar.ti_json import read_ti_json, recognises
 
 CFG = ["% a comment\n", "frameCfg 0 2 96 0 50.00 1 0\n", "sensorPosition 2 0 15\n"]
 

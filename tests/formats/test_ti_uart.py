@@ -9,10 +9,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nocam.errors import NocamError
-from nocam.formats import ti_packets
-from nocam.formats.ti_config import parse_config
-from nocam.formats.ti_packets import MAGIC
-from nocam.formats.ti_uart import read_uart, recognises, write_uart
+from nocam.formats.radar import ti_packets
+from nocam.formats.radar.ti_config import parse_config
+from nocam.formats.radar.ti_packets import MAGIC
+from nocam.formats.radar.ti_uart import read_uart, recognises, write_uart
 from nocam.radar.recording import RadarRecording
 
 STATS = (6, bytes(24))
@@ -241,7 +241,7 @@ def test_written_capture_reads_back_without_a_rate(tmp_path, rng):
 
 
 def test_scipy_is_not_imported():
-    code = "import sys, nocam.formats.ti_uart; sys.exit('scipy' in sys.modules)"
+    code = "import sys, nocam.formats.radar.ti_uart; sys.exit('scipy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

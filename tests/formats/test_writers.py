@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 from nocam import SITES, NocamError, load_motion
 from nocam.body.editing import standing
 from nocam.body.skeleton import JOINT_NAMES, PARENTS, joints
-from nocam.formats.decimals import decimal_rows
+from nocam.formats.motion.decimals import decimal_rows
 
 ABSENT = slice(100, 110)
 ENDINGS = (".npz", ".bvh", ".glb", ".gltf", ".smpl.npz", ".trc", ".c3d", ".csv")

@@ -9,9 +9,9 @@ import pytest
 import nocam
 from nocam.body.editing import chain, resample
 from nocam.body.synthetic import exercise, stroll
-from nocam.formats.imu_table import write_imu_table
-from nocam.formats.radar_table import write_radar_table
-from nocam.formats.ti_uart import write_uart
+from nocam.formats.imu.imu_table import write_imu_table
+from nocam.formats.radar.radar_table import write_radar_table
+from nocam.formats.radar.ti_uart import write_uart
 from nocam.imu.simulate import as_reported, simulate_imu
 from nocam.radar.simulate import facing_radar, simulate_radar
 from nocam.runtime.model import SHIPPED

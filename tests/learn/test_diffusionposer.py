@@ -12,7 +12,7 @@ from nocam.body import rotations as rot
 from nocam.body.contacts import clearance, foot_contacts
 from nocam.body.skeleton import MOVING, joints
 from nocam.body.synthetic import exercise
-from nocam.formats.imu_table import write_imu_table
+from nocam.formats.imu.imu_table import write_imu_table
 from nocam.imu.estimator import PoseEstimator
 from nocam.imu.faults import lose
 from nocam.imu.models import load_imu_model

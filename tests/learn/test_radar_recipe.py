@@ -12,7 +12,7 @@ from nocam.body.keypoints import KEYPOINT_NAMES, keypoints
 from nocam.body.synthetic import exercise, stroll
 from nocam.errors import NocamError
 from nocam.evaluate.radar import HEADLINE, score, summary
-from nocam.formats.radar_table import write_radar_table
+from nocam.formats.radar.radar_table import write_radar_table
 from nocam.learn.corpus_files import CorpusFiles
 from nocam.learn.export import export, load_weights
 from nocam.learn.radar.denoiser import CONDITIONS

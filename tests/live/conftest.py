@@ -8,7 +8,7 @@ import pytest
 from nocam import Live, Motion
 from nocam.body.metrics import global_angles
 from nocam.body.synthetic import stroll
-from nocam.formats.imu_table import write_imu_table
+from nocam.formats.imu.imu_table import write_imu_table
 from nocam.imu.simulate import as_reported, simulate_imu
 from nocam.imu.sites import SIX_SITES
 from nocam.live.address import Address

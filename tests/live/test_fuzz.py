@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from nocam.formats.journal import Encoder, Sample
-from nocam.formats.ti_uart import write_uart
+from nocam.formats.radar.ti_uart import write_uart
 from nocam.imu.inbox import ImuSample, Inbox
 from nocam.live.address import Address
 from nocam.live.hub import MAX_SENSORS, MAX_WAITING

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from nocam import ImuTracker, Live, NocamError, load_motion
 from nocam.body import rotations as rot
 from nocam.body.skeleton import JOINT_NAMES, PARENTS
-from nocam.formats.imu_table import write_imu_table
+from nocam.formats.imu.imu_table import write_imu_table
 from nocam.formats.motion_inputs import read_motion
 from nocam.imu.simulate import as_reported, simulate_imu
 from nocam.imu.sites import SITES, SIX_SITES

@@ -7,9 +7,9 @@ import pytest
 
 from nocam import Live, NocamError, RadarTracker
 from nocam.formats.journal import read_journal
+from nocam.formats.radar.ti_packets import MAGIC
+from nocam.formats.radar.ti_uart import write_uart
 from nocam.formats.recordings import read_recording
-from nocam.formats.ti_packets import MAGIC
-from nocam.formats.ti_uart import write_uart
 from nocam.live.address import Address
 from nocam.live.ti import TiRadar
 from nocam.radar.recording import Mounting

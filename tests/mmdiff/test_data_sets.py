@@ -8,9 +8,9 @@ import pytest
 from nocam.body.keypoint_shape import MIRRORED, named
 from nocam.body.keypoints import keypoints
 from nocam.errors import NocamError
-from nocam.formats.mmbody import read_mmbody
-from nocam.formats.mmfi import ACTIONS, Reading, is_test, read_mmfi
-from nocam.formats.take import from_body
+from nocam.formats.datasets.mmbody import read_mmbody
+from nocam.formats.datasets.mmfi import ACTIONS, Reading, is_test, read_mmfi
+from nocam.formats.datasets.take import from_body
 
 
 def everything(take):

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from nocam.errors import NocamError
 from nocam.evaluate.mmdiff import predict
-from nocam.formats.take import Take
+from nocam.formats.datasets.take import Take
 from nocam.learn.export import export, load_weights
 from nocam.learn.mmdiff.data import TakeData, arrays
 from nocam.learn.mmdiff.first_stage import Frames

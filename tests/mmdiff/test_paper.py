@@ -12,7 +12,7 @@ from nocam.errors import NocamError
 from nocam.evaluate import mmdiff
 from nocam.evaluate.mmdiff_tables import TABLES, paper_table
 from nocam.evaluate.radar import HEADLINE
-from nocam.formats.radar_table import write_radar_table
+from nocam.formats.radar.radar_table import write_radar_table
 from nocam.learn.export import load_weights
 from nocam.learn.mmdiff.restored import Watcher, load_with_recipe
 from nocam.learn.recipes import RECIPES

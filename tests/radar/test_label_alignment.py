@@ -8,7 +8,7 @@ from nocam.body.editing import resample
 from nocam.body.keypoints import keypoints
 from nocam.body.synthetic import exercise
 from nocam.errors import NocamError
-from nocam.formats.radar_dataset import read_radar_dataset
+from nocam.formats.datasets.radar_dataset import read_radar_dataset
 from nocam.radar.label_alignment import Labels, align_labels
 from nocam.radar.simulate import facing_radar
 from nocam.radar.tracker import track_radar

@@ -13,7 +13,7 @@ from nocam.body.motion import Motion
 from nocam.body.synthetic import exercise, stroll
 from nocam.cli import app
 from nocam.errors import NocamError, NocamWarning
-from nocam.formats.radar_table import write_radar_table
+from nocam.formats.radar.radar_table import write_radar_table
 from nocam.radar.axes import LEVEL, turned, world_from_radar
 from nocam.radar.recording import Mounting, RadarRecording
 from nocam.radar.simulate import facing_radar, simulate_radar

@@ -12,9 +12,9 @@ from nocam.body.motion import Motion
 from nocam.body.osim.transfer import fit_motion, to_motion
 from nocam.errors import NocamError
 from nocam.files import PathLike
-from nocam.formats.mot import read_mot
+from nocam.formats.motion.mot import read_mot
+from nocam.formats.motion.osim import read_osim
 from nocam.formats.motion_inputs import read_motion
-from nocam.formats.osim import read_osim
 from nocam.imu.align import period_of
 
 _LONGEST_STEP = 1.5

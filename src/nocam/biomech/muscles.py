@@ -11,7 +11,7 @@ import numpy as np
 from nocam.body.osim.model import HEADING, TRAVEL
 from nocam.body.osim.transfer import fit_motion
 from nocam.errors import NocamError
-from nocam.formats.osim import read_osim
+from nocam.formats.motion.osim import read_osim
 from nocam.formats.table import write_table
 
 if TYPE_CHECKING:

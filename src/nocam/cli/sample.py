@@ -24,7 +24,7 @@ def sample(
     """Generate motion from a trained prior, with no sensors."""
     from nocam.biomech import with_coordinates
     from nocam.body.skeleton import DEFAULT_HEIGHT
-    from nocam.formats.mot import check_model
+    from nocam.formats.motion.mot import check_model
     from nocam.formats.motions import writer_for
     from nocam.imu.sampling import sample_motion
 

@@ -12,7 +12,7 @@ from nocam.cli.options import Faults, Insoles, Output, Seed, say
 from nocam.files import refuse_overwrite
 
 if TYPE_CHECKING:
-    from nocam.formats.clip import Clip
+    from nocam.formats.datasets.clip import Clip
 
 app = typer.Typer(help="Write what sensors would record of a motion.", no_args_is_help=True, rich_markup_mode=None)
 MotionFile = Annotated[
@@ -66,7 +66,7 @@ def radar(
 
 
 def _read(motion: Path, output: Path, rate: float | None, body_model: Path | None = None) -> Clip:
-    from nocam.formats.body_model import load_body_model
+    from nocam.formats.datasets.body_model import load_body_model
     from nocam.formats.motion_inputs import read_clip
 
     refuse_overwrite(output, [motion])

@@ -67,7 +67,7 @@ def track(
     The output's suffix picks the format: .npz, .bvh, .glb, .gltf, .smpl.npz, .trc, .c3d, .csv, or .mot with --osim.
     With a folder as the output, each trial gets a file, and the exit status is 1 if some failed, and 2 if all did.
     """
-    from nocam.formats.mot import check_model
+    from nocam.formats.motion.mot import check_model
     from nocam.formats.motions import for_people, writer_for
     from nocam.pipeline.options import Options
     from nocam.pipeline.track import input_files, track_people

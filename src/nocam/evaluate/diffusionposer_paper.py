@@ -10,8 +10,8 @@ from nocam.errors import NocamError
 from nocam.evaluate.imu import evaluate_imu
 from nocam.evaluate.report import Report
 from nocam.evaluate.sweep import check_figure, sweep_sensors, write_figure
-from nocam.formats.corpus import motion_files, subjects_in
-from nocam.formats.predictions import read_predictions
+from nocam.formats.datasets.corpus import motion_files, subjects_in
+from nocam.formats.datasets.predictions import read_predictions
 from nocam.learn.corpus_files import CorpusFiles
 from nocam.learn.diffusionposer.recipe import DiffusionPoserRecipe
 from nocam.learn.trainer import Budget, train

@@ -25,9 +25,9 @@ from nocam.evaluate.trials import (
     trial_errors,
     worsts,
 )
-from nocam.formats.clip import Clip
-from nocam.formats.osim import read_osim
-from nocam.formats.predictions import read_predictions
+from nocam.formats.datasets.clip import Clip
+from nocam.formats.datasets.predictions import read_predictions
+from nocam.formats.motion.osim import read_osim
 from nocam.imu.estimator import PoseEstimator
 from nocam.imu.faults import faults_named, lose
 from nocam.imu.models import DenoisingSteps, ImuModel, on_opensim_skeleton

@@ -15,7 +15,7 @@ from nocam.body import keypoint_metrics as metrics
 from nocam.errors import NocamError
 from nocam.evaluate.radar import HEADLINE
 from nocam.evaluate.report import Report, Table
-from nocam.formats.take import Split, Take
+from nocam.formats.datasets.take import Split, Take
 from nocam.learn.mmdiff.data import arrays
 from nocam.learn.mmdiff.recipe import MmDiffRecipe
 from nocam.learn.mmdiff.restored import Run, load_with_recipe

@@ -17,7 +17,7 @@ from nocam.body.keypoints import KEYPOINT_NAMES, KEYPOINT_PARENTS
 from nocam.errors import NocamError
 from nocam.evaluate.mmdiff import predict, read_test, reading_changed
 from nocam.files import atomic_write
-from nocam.formats.radar_dataset import read_radar_dataset
+from nocam.formats.datasets.radar_dataset import read_radar_dataset
 from nocam.learn.mmdiff.data import takes_of
 from nocam.learn.mmdiff.restored import Inside, Watcher, load_with_recipe
 

@@ -11,7 +11,7 @@ from nocam.errors import NocamError, unknown
 from nocam.evaluate.mmdiff import ALL, MEAN, PROCRUSTES, errors, read_test
 from nocam.evaluate.radar import HEADLINE
 from nocam.evaluate.report import Report, Table
-from nocam.formats import mmbody, mmfi
+from nocam.formats.datasets import mmbody, mmfi
 from nocam.learn.mmdiff.recipe import REFINERS, MmBodyRecipe, MmDiffRecipe, MmFiRecipe
 from nocam.learn.trainer import Budget, train
 from nocam.runtime.model import Model, load_model

@@ -16,7 +16,7 @@ from nocam.body.keypoints import KEYPOINT_NAMES
 from nocam.body.skeleton import joints
 from nocam.errors import NocamError, unknown
 from nocam.evaluate.report import Report
-from nocam.formats.radar_dataset import read_radar_dataset
+from nocam.formats.datasets.radar_dataset import read_radar_dataset
 from nocam.radar.labelled import Labelled
 from nocam.radar.tracker import track_radar
 from nocam.runtime.model import Model, load_model

@@ -16,7 +16,7 @@ from nocam.body.skeleton import joints
 from nocam.evaluate.imu import track
 from nocam.evaluate.set_scores import GOALS, SetScores, as_set, sites_of, subsets
 from nocam.evaluate.trials import Trials, simulated_sensors
-from nocam.formats.clip import Clip
+from nocam.formats.datasets.clip import Clip
 from nocam.imu.faults import TYPICAL, lose
 from nocam.imu.models import load_imu_model
 from nocam.imu.sites import SITES, SIX_SITES

@@ -16,10 +16,10 @@ from nocam.body.skeleton import joints
 from nocam.errors import NocamError
 from nocam.evaluate.report import Row, Table
 from nocam.evaluate.shared_joints import shared_errors
-from nocam.formats.body_model import load_body_model
-from nocam.formats.clip import Clip
-from nocam.formats.corpus import read_clips
-from nocam.formats.imu_datasets import off_bone
+from nocam.formats.datasets.body_model import load_body_model
+from nocam.formats.datasets.clip import Clip
+from nocam.formats.datasets.corpus import read_clips
+from nocam.formats.datasets.imu_datasets import off_bone
 from nocam.imu.faults import Faults, lose
 from nocam.imu.recording import ImuFrames
 from nocam.imu.simulate import places_on_skin, simulate_imu

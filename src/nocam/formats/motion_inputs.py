@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Literal
 from nocam.body.editing import check_fps, retarget
 from nocam.body.rig_motion import rig_motion
 from nocam.errors import NocamError
-from nocam.formats.acclaim import read_amc
-from nocam.formats.amass import amass_subject, read_amass
-from nocam.formats.arrays import PICKLES, array_names, load_named
-from nocam.formats.bvh_reader import read_bvh
-from nocam.formats.clip import Clip
-from nocam.formats.imu_datasets import read_recorded, recorded_subject
+from nocam.formats.datasets.amass import amass_subject, read_amass
+from nocam.formats.datasets.arrays import PICKLES, array_names, load_named
+from nocam.formats.datasets.clip import Clip
+from nocam.formats.datasets.imu_datasets import read_recorded, recorded_subject
+from nocam.formats.datasets.packed import read_packed
+from nocam.formats.motion.acclaim import read_amc
+from nocam.formats.motion.bvh_reader import read_bvh
 from nocam.formats.npz import load_motion
-from nocam.formats.packed import read_packed
 
 if TYPE_CHECKING:
     from nocam.body.motion import Motion
     from nocam.files import PathLike
-    from nocam.formats.body_model import BodyModel
+    from nocam.formats.datasets.body_model import BodyModel
 
 Kind = Literal["motion", "packed", "amass", "recorded", "bvh", "amc"]
 _BY_SUFFIX: dict[str, Kind] = {".bvh": "bvh", ".amc": "amc", **dict.fromkeys(PICKLES, "recorded")}

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from nocam.body.skeleton import JOINT_NAMES
 from nocam.errors import NocamError
 from nocam.files import atomic_write
-from nocam.formats.bone_names import names_in
-from nocam.formats.sources import side_file, side_text
+from nocam.formats.motion.bone_names import names_in
+from nocam.formats.motion.sources import side_file, side_text
 
 if TYPE_CHECKING:
     from nocam.body.motion import Motion
@@ -31,14 +31,14 @@ class _Format:
 
 _FORMATS = {
     ".npz": _Format("npz"),
-    ".bvh": _Format("bvh", "centimetres and degrees; Y up, Z forward", takes_names=True),
-    ".glb": _Format("gltf", takes_names=True),
-    ".gltf": _Format("gltf", takes_names=True),
-    ".smpl.npz": _Format("smpl"),
-    ".mot": _Format("mot", "metres and degrees; Y up, X forward"),
-    ".trc": _Format("trc", "millimetres; Y up, X forward"),
-    ".c3d": _Format("c3d", "millimetres; Z up, X forward"),
-    ".csv": _Format("motion_table", "metres and degrees; Y up, Z forward"),
+    ".bvh": _Format("motion.bvh", "centimetres and degrees; Y up, Z forward", takes_names=True),
+    ".glb": _Format("motion.gltf", takes_names=True),
+    ".gltf": _Format("motion.gltf", takes_names=True),
+    ".smpl.npz": _Format("motion.smpl"),
+    ".mot": _Format("motion.mot", "metres and degrees; Y up, X forward"),
+    ".trc": _Format("motion.trc", "millimetres; Y up, X forward"),
+    ".c3d": _Format("motion.c3d", "millimetres; Z up, X forward"),
+    ".csv": _Format("motion.motion_table", "metres and degrees; Y up, Z forward"),
 }
 
 
@@ -68,7 +68,7 @@ def write_motion(motion: Motion, path: PathLike, bone_names: str = "smpl") -> No
 
 
 def _write(chosen: _Format, names: tuple[str, ...], motion: Motion, path: PathLike) -> None:
-    write = getattr(import_module(f"nocam.formats.{chosen.module}"), f"write_{chosen.module}")
+    write = getattr(import_module(f"nocam.formats.{chosen.module}"), f"write_{chosen.module.split('.')[-1]}")
     write(motion, path, *[names] * chosen.takes_names)
     if chosen.side_units:
         with atomic_write(side_file(path)) as file:

@@ -7,23 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nocam.errors import NocamError
-from nocam.formats import (
-    imu_table,
-    journal,
-    mars_csv,
-    matlab,
-    mvnx,
-    opensense,
-    radar_table,
-    ros_text,
-    ti_config,
-    ti_json,
-    ti_uart,
-)
+from nocam.formats import journal
 from nocam.formats.archive import files_in, is_zip
-from nocam.formats.layout import Layout, Origin
+from nocam.formats.imu import imu_table, matlab, mvnx, opensense
+from nocam.formats.imu.layout import Layout, Origin
+from nocam.formats.imu.vendors import LAYOUTS
+from nocam.formats.radar import mars_csv, radar_table, ros_text, ti_config, ti_json, ti_uart
 from nocam.formats.table import find_header, head_of
-from nocam.formats.vendors import LAYOUTS
 
 UART, JSON, CONFIG, ADC = "TI UART capture", "TI visualizer JSON", "TI configuration", "raw ADC capture"
 STO, IMU_TABLE, MVNX, MATLAB = "OpenSense orientations", "IMU table", "Xsens MVNX", "MATLAB structs"

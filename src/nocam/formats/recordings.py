@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nocam.errors import NocamError
-from nocam.formats import imu_table, journal, mars_csv, matlab, mvnx, opensense, radar_table, ros_text, ti_json, ti_uart
+from nocam.formats import journal
 from nocam.formats import recognition as kinds
 from nocam.formats.archive import zip_around
-from nocam.formats.rig import Rig
-from nocam.formats.sensor_tables import read_sensor_tables
-from nocam.formats.ti_config import read_config
+from nocam.formats.imu import imu_table, matlab, mvnx, opensense
+from nocam.formats.imu.rig import Rig
+from nocam.formats.imu.sensor_tables import read_sensor_tables
+from nocam.formats.imu.vendors import LAYOUTS
+from nocam.formats.radar import mars_csv, radar_table, ros_text, ti_json, ti_uart
+from nocam.formats.radar.ti_config import read_config
 from nocam.formats.trials import Trial, find_trials
-from nocam.formats.vendors import LAYOUTS
 from nocam.imu.recording import ImuRecording
 from nocam.radar.recording import RadarRecording
 
@@ -62,7 +64,7 @@ def read_trial(trial: Trial, rate: float | None = None, rig: Rig | None = None) 
     if trial.format == kinds.UART:
         return ti_uart.read_uart(path, config, rate)
     if trial.format == kinds.ADC and config:
-        from nocam.formats.dca1000 import read_adc  # loads SciPy
+        from nocam.formats.radar.dca1000 import read_adc  # loads SciPy
 
         return read_adc(path, config, rate)
     recording = _RADAR_READERS[trial.format](path, rate)

@@ -12,7 +12,7 @@ from pathlib import Path
 from nocam.errors import NocamError
 from nocam.files import PathLike
 from nocam.formats.archive import files_in, is_zip
-from nocam.formats.layout import Layout
+from nocam.formats.imu.layout import Layout
 from nocam.formats.recognition import ADC, CONFIG, FORMATS, RADAR_TABLE, RADARS, Recognised, recognise, unreadable
 from nocam.formats.table import head_of
 

@@ -18,7 +18,7 @@ from nocam.body.editing import resample
 from nocam.body.motion import Motion
 from nocam.body.skeleton import FOLLOWS, JOINT_NAMES, MOVING, Skeleton, joints
 from nocam.errors import NocamError
-from nocam.formats.clip import Clip
+from nocam.formats.datasets.clip import Clip
 from nocam.imu.recording import ImuFrames
 from nocam.imu.simulate import places_on_skin
 from nocam.imu.sites import SITE_JOINTS

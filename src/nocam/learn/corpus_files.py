@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from scipy.ndimage import gaussian_filter1d
 
 from nocam.body.motion import Motion
-from nocam.formats.body_model import load_body_model
-from nocam.formats.clip import Clip
-from nocam.formats.corpus import motion_files, read_clips, subjects_in
-from nocam.formats.osim import read_osim
+from nocam.formats.datasets.body_model import load_body_model
+from nocam.formats.datasets.clip import Clip
+from nocam.formats.datasets.corpus import motion_files, read_clips, subjects_in
+from nocam.formats.motion.osim import read_osim
 from nocam.imu.denoiser import CONDITIONAL, PRIOR
 from nocam.imu.estimator import PoseEstimator
 from nocam.imu.models import ImuModel

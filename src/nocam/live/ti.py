@@ -13,10 +13,10 @@ import numpy as np
 import serial
 
 from nocam.errors import NocamError
-from nocam.formats import ti_packets
 from nocam.formats.journal import MAX_POINTS, Cloud
-from nocam.formats.ti_config import read_config
-from nocam.formats.ti_uart import doppler_unit
+from nocam.formats.radar import ti_packets
+from nocam.formats.radar.ti_config import read_config
+from nocam.formats.radar.ti_uart import doppler_unit
 from nocam.live import clock
 from nocam.live.address import Address
 from nocam.live.hub import RADAR, Hub

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from nocam.errors import NocamError
 from nocam.files import atomic_write, refuse_overwrite
-from nocam.formats.mot import check_model
+from nocam.formats.motion.mot import check_model
 from nocam.formats.motions import for_people, writer_for
 from nocam.formats.recognition import unreadable
 from nocam.formats.table import head_of

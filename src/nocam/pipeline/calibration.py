@@ -14,8 +14,8 @@ from nocam.body.osim.model import HEADING
 from nocam.body.osim.transfer import to_motion
 from nocam.errors import NocamError, unknown
 from nocam.formats.archive import zip_around
-from nocam.formats.mot import read_mot
-from nocam.formats.osim import read_osim
+from nocam.formats.motion.mot import read_mot
+from nocam.formats.motion.osim import read_osim
 from nocam.formats.trials import Trial
 from nocam.imu.file_calibration import CalibrationTrial, calibrate_trial
 from nocam.imu.offline import prepare

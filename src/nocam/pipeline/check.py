@@ -12,7 +12,7 @@ import numpy as np
 from nocam.checks import Check, not_applicable, passed, stop, warning
 from nocam.errors import NocamError
 from nocam.formats.clock import NoClockError
-from nocam.formats.rig import draft_rig
+from nocam.formats.imu.rig import draft_rig
 from nocam.formats.trials import Trial
 from nocam.imu.align import align, period_of
 from nocam.imu.file_calibration import CalibrationTrial, calibrate

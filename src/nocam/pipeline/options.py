@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from nocam.body.editing import check_fps
 from nocam.body.skeleton import check_height
 from nocam.errors import NocamError
-from nocam.formats.opensense import read_mapping
+from nocam.formats.imu.opensense import read_mapping
+from nocam.formats.imu.rig import Rig, read_rig
 from nocam.formats.recordings import read_trial
-from nocam.formats.rig import Rig, read_rig
 from nocam.formats.table import head_of
 from nocam.formats.trials import Found, Trial, find_trials
 from nocam.imu.models import DenoisingSteps

@@ -13,9 +13,9 @@ import numpy as np
 from nocam.body.editing import chain, standing
 from nocam.body.motion import Motion
 from nocam.errors import NocamError
-from nocam.formats.imu_table import write_imu_table
-from nocam.formats.radar_table import write_radar_table
-from nocam.formats.ti_uart import write_uart
+from nocam.formats.imu.imu_table import write_imu_table
+from nocam.formats.radar.radar_table import write_radar_table
+from nocam.formats.radar.ti_uart import write_uart
 from nocam.imu.faults import faults_named
 from nocam.imu.simulate import as_reported, check_length, places_on_skin, simulate_imu
 from nocam.radar.recording import Mounting

@@ -11,7 +11,7 @@ from nocam.body.motion import Motion
 from nocam.body.osim.transfer import fit_motion
 from nocam.checks import enforce
 from nocam.errors import NocamError
-from nocam.formats.osim import read_osim
+from nocam.formats.motion.osim import read_osim
 from nocam.formats.trials import Found, Trial
 from nocam.imu.file_calibration import CalibrationTrial
 from nocam.imu.models import DenoisingSteps

@@ -13,7 +13,7 @@ from nocam.body.mannequin import Mannequin
 from nocam.body.motion import Motion
 from nocam.body.skeleton import FOOT_POINTS, joints
 from nocam.errors import NocamError
-from nocam.formats.sources import frame_rate, last_seen, presence
+from nocam.formats.motion.sources import frame_rate, last_seen, presence
 from nocam.imu.simulate import places_on_skin
 from nocam.imu.sites import SITE_JOINTS
 

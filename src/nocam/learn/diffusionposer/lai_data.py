@@ -12,7 +12,7 @@ from nocam.body.osim.model import SEGMENTS
 from nocam.body.osim.points import POINTS, on_our_joints, placed, point_skeleton
 from nocam.body.osim.transfer import fit_angles
 from nocam.errors import NocamError
-from nocam.formats.clip import Clip
+from nocam.formats.datasets.clip import Clip
 from nocam.imu.faults import Faults
 from nocam.imu.simulate import sense
 from nocam.imu.sites import SITES

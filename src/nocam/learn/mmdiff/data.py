@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.errors import NocamError
-from nocam.formats.take import Frame, Take
+from nocam.formats.datasets.take import Frame, Take
 from nocam.learn.radar.echoes import sightings
 from nocam.learn.radar.encoder import SCENE_SIZE
 from nocam.learn.recipe import Arrays

@@ -12,8 +12,8 @@ from typing import ClassVar
 from torch import nn
 
 from nocam.errors import NocamError, unknown
-from nocam.formats import mmbody, mmfi
-from nocam.formats.take import Split, Take
+from nocam.formats.datasets import mmbody, mmfi
+from nocam.formats.datasets.take import Split, Take
 from nocam.learn.mmdiff.attention import Transformer
 from nocam.learn.mmdiff.data import TakeData, takes_of
 from nocam.learn.mmdiff.denoiser import LOCAL_HEADS, PublishedDenoiser, Sizes

@@ -13,10 +13,10 @@ from nocam.body.keypoints import KEYPOINT_NAMES, keypoints
 from nocam.errors import NocamError
 from nocam.evaluate.radar import HEADLINE, score, summary
 from nocam.files import PathLike
-from nocam.formats import keypoint_table
+from nocam.formats.datasets.radar_dataset import is_radar_dataset
 from nocam.formats.motion_inputs import SUFFIXES, kind_of, read_motion
 from nocam.formats.npz import load_arrays
-from nocam.formats.radar_dataset import is_radar_dataset
+from nocam.formats.radar import keypoint_table
 from nocam.formats.recordings import read_recording
 from nocam.formats.table import HEAD_BYTES
 from nocam.learn.corpus_files import CorpusFiles

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from nocam.errors import NocamError, unknown
-from nocam.formats.radar_dataset import read_radar_dataset
+from nocam.formats.datasets.radar_dataset import read_radar_dataset
 from nocam.learn.radar.data import RadarData
 from nocam.learn.radar.denoiser import CONDITIONS
 from nocam.learn.radar.network import RadarNetwork

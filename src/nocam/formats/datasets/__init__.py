@@ -1,0 +1,1 @@
+"""Research data sets, for training and evaluation."""

@@ -1,0 +1,1 @@
+"""The motion files of animation and biomechanics."""

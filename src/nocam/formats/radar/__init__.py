@@ -1,0 +1,1 @@
+"""Radar recordings: our table, TI's captures and configurations, and keypoint labels."""
