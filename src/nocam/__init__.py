@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from nocam.evaluate.advice import advise
     from nocam.formats.npz import load_motion
     from nocam.fusion.tracker import FusedTracker
-    from nocam.imu.inbox import ImuSample
+    from nocam.imu.recording import ImuSample
     from nocam.imu.sites import SITES
     from nocam.imu.tracker import ImuTracker
     from nocam.live.session import Live
@@ -29,7 +29,7 @@ __all__ = [
 
 # Names load when first used, so that the command line starts quickly.
 _MODULES = {
-    "SITES": "imu.sites", "ImuSample": "imu.inbox", "ImuTracker": "imu.tracker", "Motion": "body.motion",
+    "SITES": "imu.sites", "ImuSample": "imu.recording", "ImuTracker": "imu.tracker", "Motion": "body.motion",
     "Mounting": "radar.recording", "NocamError": "errors", "NocamWarning": "errors", "Pose": "body.motion",
     "RadarTracker": "radar.tracker", "Skeleton": "body.skeleton", "load_motion": "formats.npz",
     "track": "pipeline.track", "track_people": "pipeline.track",

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from nocam.errors import NocamError
 from nocam.formats.radar.dca1000 import from_adc, read_adc
 from nocam.formats.radar.ti_config import parse_config
-from nocam.radar.fmcw import Detector
+from nocam.radar.fmcw import Detector, point_clouds
 
 LINES = [
     "channelCfg 15 7 0",
@@ -52,7 +52,7 @@ def read(tmp_path):
     def read(content, *lines, **options):
         path = tmp_path / "a.npy"
         np.save(path, content) if isinstance(content, np.ndarray) else path.write_bytes(content)
-        return read_adc(path, config(*lines), **options)
+        return point_clouds(read_adc(path, config(*lines), **options))
 
     return read
 
@@ -84,11 +84,11 @@ def test_lane_and_iq_orders(read, frames, lanes, q_first, lines, by_content):
 @pytest.mark.parametrize("shape", [(48, 4, 64), (16, 12, 64), (16, 3, 4, 64)])
 def test_arrays(read, frames, shape):
     assert_target(read(frames.reshape(3, *shape), rate=10), (0, 0.1, 0.2))
-    assert_target(from_adc(np.asfortranarray(frames[0].reshape(shape)), config()), (0,))
+    assert_target(point_clouds(from_adc(np.asfortranarray(frames[0].reshape(shape)), config())), (0,))
 
 
 def test_unsigned_array(frames):
-    assert_target(from_adc((frames.view(float) % 65536).view(complex), config()))
+    assert_target(point_clouds(from_adc((frames.view(float) % 65536).view(complex), config())))
 
 
 def test_cut_and_zero_filled_frames_are_skipped_and_counted(read, frames):
@@ -127,7 +127,7 @@ def test_memory_stays_flat(frames, tmp_path):
     for repeats in (3, 60):
         (tmp_path / "a.bin").write_bytes(capture(frames, 2) * repeats)
         tracemalloc.start()
-        read_adc(tmp_path / "a.bin", config())
+        point_clouds(read_adc(tmp_path / "a.bin", config()))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]
@@ -137,7 +137,7 @@ def test_real_four_lane_capture(data):
     lines = ["profileCfg 0 77 100 6 60 0 0 29.98 0 256 10000 0 0 30", "chirpCfg 0 2 0 0 0 0 0 7"]
     setup = config(*lines, "frameCfg 0 2 2 0 200 1 0")
     path = data / "samples/radar/adc/awr2243_dca1000.bin"
-    recording = read_adc(path, setup, detector=Detector(remove_clutter=False))
+    recording = point_clouds(read_adc(path, setup), Detector(remove_clutter=False))
     assert "4-lane" in recording.notes[0]
     assert len(recording) == 50
     samples = np.fromfile(path, "<i2").reshape(50, 6, 256, 2, 4).swapaxes(2, 4)

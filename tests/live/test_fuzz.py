@@ -7,7 +7,8 @@ import pytest
 
 from nocam.formats.journal import Encoder, Sample
 from nocam.formats.radar.ti_uart import write_uart
-from nocam.imu.inbox import ImuSample, Inbox
+from nocam.imu.inbox import Inbox
+from nocam.imu.recording import ImuSample
 from nocam.live.address import Address
 from nocam.live.hub import MAX_SENSORS, MAX_WAITING
 from nocam.live.sensor_logger import SensorLogger

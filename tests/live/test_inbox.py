@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from nocam.imu.inbox import ImuSample, Inbox
+from nocam.imu.inbox import Inbox
+from nocam.imu.recording import ImuSample
 
 
 def turn_at(time):

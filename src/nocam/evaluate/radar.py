@@ -43,7 +43,7 @@ def score(labelled: Labelled, model: Model | PathLike | None = None, height: flo
     time, truth = labelled.recording.time, labelled.keypoints
     motion = track_radar(labelled.recording, height, model=model)
     assert motion.keypoints is not None and motion.uncertainty is not None and motion.present is not None
-    frames = np.interp(time, motion.time, np.arange(len(motion))).round().astype(int)
+    frames = labelled.frames_in(motion.time)
     estimate = motion.keypoints[frames]
     offsets = estimate - truth
     if labelled.toes is not None:  # the network has no toes, so they are the fitted skeleton's

@@ -22,8 +22,7 @@ import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.errors import NocamError
-from nocam.imu.inbox import ImuSample
-from nocam.imu.recording import ImuRecording, ImuStream
+from nocam.imu.recording import ImuRecording, ImuSample, ImuStream
 from nocam.radar.recording import Mounting, RadarRecording
 
 if TYPE_CHECKING:

@@ -15,15 +15,16 @@ from nocam.formats.imu import imu_table, matlab, mvnx, opensense
 from nocam.formats.imu.rig import Rig
 from nocam.formats.imu.sensor_tables import read_sensor_tables
 from nocam.formats.imu.vendors import LAYOUTS
-from nocam.formats.radar import mars_csv, radar_table, ros_text, ti_json, ti_uart
+from nocam.formats.radar import dca1000, mars_csv, radar_table, ros_text, ti_json, ti_uart
 from nocam.formats.radar.ti_config import read_config
 from nocam.formats.trials import Trial, find_trials
 from nocam.imu.recording import ImuRecording
-from nocam.radar.recording import RadarRecording
+from nocam.radar.recording import RadarRecording, RawCapture
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
 
+Recording = ImuRecording | RadarRecording | RawCapture
 _IMU_READERS: dict[str, Callable[[Path, float | None], ImuRecording]] = {
     kinds.STO: opensense.read_orientations,
     kinds.IMU_TABLE: imu_table.read_imu_table,
@@ -40,12 +41,12 @@ _RADAR_READERS: dict[str, Callable[[Path, float | None], RadarRecording]] = {
 
 def read_recording(
     inputs: PathLike | Iterable[PathLike], rate: float | None = None, rig: Rig | None = None
-) -> ImuRecording | RadarRecording:
+) -> Recording:
     """The one trial in these files, folders or zips."""
     return read_trial(find_trials(inputs, rig.layout if rig else None).only(), rate, rig)
 
 
-def read_trial(trial: Trial, rate: float | None = None, rig: Rig | None = None) -> ImuRecording | RadarRecording:
+def read_trial(trial: Trial, rate: float | None = None, rig: Rig | None = None) -> Recording:
     """Of the rig, this uses the columns and the clocks. Its conventions are the caller's to apply."""
     rig, path = rig or Rig(), trial.files[0]
     rate = rig.rate if rate is None else rate
@@ -64,8 +65,6 @@ def read_trial(trial: Trial, rate: float | None = None, rig: Rig | None = None) 
     if trial.format == kinds.UART:
         return ti_uart.read_uart(path, config, rate)
     if trial.format == kinds.ADC and config:
-        from nocam.formats.radar.dca1000 import read_adc  # loads SciPy
-
-        return read_adc(path, config, rate)
+        return dca1000.read_adc(path, config, rate)
     recording = _RADAR_READERS[trial.format](path, rate)
     return replace(recording, mounting=config.mounting) if config and not recording.mounting else recording

@@ -14,10 +14,11 @@ from nocam.body import rotations as rot
 from nocam.errors import NocamError
 from nocam.imu.calibration import FIRST_WINDOWS, LOOSENESS, WALKING_LOOSENESS, WINDOW, Calibrator, since
 from nocam.imu.gravity import check_gravity
+from nocam.imu.poses import POSES
 from nocam.imu.quality import Quality
 from nocam.imu.recording import TICK, ImuFrames
 from nocam.imu.sites import SITES
-from nocam.imu.stance import POSES, Stance, find_stance, mean_stance, pose_segments, walks
+from nocam.imu.stance import Stance, find_stance, mean_stance, pose_segments, walks
 from nocam.imu.straps import SmoothedStraps
 from nocam.imu.ticks import Ticker
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -12,31 +11,17 @@ import numpy as np
 
 from nocam.errors import NocamError
 from nocam.imu.orientation import OrientationFilter
-from nocam.imu.recording import MOST_ACCELERATION, MOST_SPIN
+from nocam.imu.recording import MOST_ACCELERATION, MOST_SPIN, ImuSample
 from nocam.imu.ticks import HOLD, LONGEST_BRIDGE
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    pass
 
 LOST = (math.nan,) * 7
 _QUEUE = 4096
 _SAMPLES_FOR_A_RATE = 5
 _ON_TIME = 1e-6
 _OVERDUE = 1.5  # usual intervals after which a sample is no longer carried forward
-
-
-@dataclass(frozen=True)
-class ImuSample:
-    """What one sensor reported at one instant, in the units of the IMU table."""
-
-    time: float
-    wxyz: ArrayLike | None = None
-    acceleration: ArrayLike | None = None
-    gyroscope: ArrayLike | None = None
-    """Used, with `acceleration` and any `magnetometer`, where there is no `wxyz`."""
-    magnetometer: ArrayLike | None = None
-    contact: float | None = None
-    """For an insole: 1 planted, 0 not."""
 
 
 class Inbox:

@@ -15,10 +15,10 @@ from nocam.imu.estimator import PoseEstimator
 from nocam.imu.file_calibration import CalibrationTrial, calibrate
 from nocam.imu.fused_checks import listed
 from nocam.imu.models import DenoisingSteps, load_imu_model
+from nocam.imu.poses import pose_name
 from nocam.imu.quality import POOR, Quality
 from nocam.imu.recording import ImuFrames, ImuRecording
 from nocam.imu.sensor_sites import assign_sites
-from nocam.imu.stance import pose_name
 from nocam.imu.stream_checks import check_streams
 
 if TYPE_CHECKING:

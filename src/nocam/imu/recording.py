@@ -1,4 +1,4 @@
-"""What IMUs recorded: as the files hold it, and on one clock."""
+"""What IMUs recorded: a sample, what a file holds, and all sensors on one clock."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from nocam.imu.sites import SITES
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float
+    from numpy.typing import ArrayLike
 
 GRAVITY = 9.81
 MOST_ACCELERATION = 4000.0
@@ -22,6 +23,20 @@ MOST_SPIN = 72.0
 Z_UP_FROM_Y_UP = rot.about(rot.X, np.float32(np.pi / 2))
 TICK = 0.05
 """Seconds from one run of an IMU model to the next."""
+
+
+@dataclass(frozen=True)
+class ImuSample:
+    """What one sensor reported at one instant, in the units of the IMU table."""
+
+    time: float
+    wxyz: ArrayLike | None = None
+    acceleration: ArrayLike | None = None
+    gyroscope: ArrayLike | None = None
+    """Used, with `acceleration` and any `magnetometer`, where there is no `wxyz`."""
+    magnetometer: ArrayLike | None = None
+    contact: float | None = None
+    """For an insole: 1 planted, 0 not."""
 
 
 @dataclass(frozen=True, eq=False)

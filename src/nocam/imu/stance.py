@@ -10,14 +10,13 @@ import numpy as np
 from nocam.body import rotations as rot
 from nocam.body.editing import standing_rotations
 from nocam.body.skeleton import Skeleton
-from nocam.errors import NocamError, unknown
+from nocam.errors import NocamError
 from nocam.imu.recording import GRAVITY, ImuFrames
 from nocam.imu.sites import SITE_JOINTS, SITES
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float
 
-POSES = {"arms-down": "standing upright with the arms down", "t-pose": "standing in a T-pose"}
 STILL_SECONDS = 0.7
 SEARCH_SECONDS = 2.0
 """The still stretch must begin this soon after the start."""
@@ -25,13 +24,6 @@ _LATEST_START = 10.0  # seconds within which sensors that are switched on one by
 _LEAST_SPAN = 0.6 * STILL_SECONDS  # anyone is still for an instant
 _SAME_TILT = np.radians(10)
 _STILL_TURN, _STILL_ACCELERATION = np.radians(3), 0.7  # people sway, and sensors are noisy
-
-
-def pose_name(pose: str) -> str:
-    plain = pose.strip().lower().replace("_", "-").replace(" ", "-")
-    if plain not in POSES:
-        raise unknown("pose", pose, POSES)
-    return plain
 
 
 def pose_segments(pose: str) -> Float[np.ndarray, "site 4"]:

@@ -14,13 +14,13 @@ from nocam.body.motion import Pose
 from nocam.body.skeleton import CONTACT_NAMES, DEFAULT_HEIGHT, Skeleton
 from nocam.errors import NocamError
 from nocam.imu.estimator import PoseEstimator
-from nocam.imu.inbox import ImuSample, Inbox
+from nocam.imu.inbox import Inbox
 from nocam.imu.live_calibration import LiveCalibrator
 from nocam.imu.models import DenoisingSteps, load_imu_model
+from nocam.imu.poses import pose_name
 from nocam.imu.quality import Quality
-from nocam.imu.recording import ImuFrames
+from nocam.imu.recording import ImuFrames, ImuSample
 from nocam.imu.sites import SITES, site_index
-from nocam.imu.stance import pose_name
 
 if TYPE_CHECKING:
     from nocam.files import PathLike

@@ -6,8 +6,9 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from nocam.formats.journal import Calibration, Event, Placement, Sample
+from nocam.imu.poses import POSES
 from nocam.imu.sites import SITES
-from nocam.imu.stance import POSES, STILL_SECONDS
+from nocam.imu.stance import STILL_SECONDS
 from nocam.live.hub import RADAR, Hub, Sensor
 from nocam.live.shake import Shakes
 

@@ -12,8 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from nocam.formats.journal import NAME_BYTES, Cloud, Sample, as_stored
-from nocam.imu.inbox import ImuSample
-from nocam.imu.recording import MOST_ACCELERATION, MOST_SPIN
+from nocam.imu.recording import MOST_ACCELERATION, MOST_SPIN, ImuSample
 from nocam.live import clock
 
 RADAR = "radar"

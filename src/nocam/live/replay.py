@@ -14,8 +14,7 @@ from nocam.body.skeleton import CONTACT_NAMES
 from nocam.errors import NocamError
 from nocam.formats.journal import Calibration, Cloud, Event, Frame, Placement, Sample
 from nocam.imu.align import period_of
-from nocam.imu.inbox import ImuSample
-from nocam.imu.recording import ImuRecording, ImuStream
+from nocam.imu.recording import ImuRecording, ImuSample, ImuStream
 from nocam.live.hub import RADAR, Hub
 from nocam.radar.recording import RadarRecording
 

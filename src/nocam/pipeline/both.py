@@ -8,11 +8,9 @@ from dataclasses import dataclass, replace
 from nocam.formats import journal
 from nocam.formats.clock import NoClockError
 from nocam.formats.recognition import LIVE, RADARS
-from nocam.formats.recordings import read_trial
+from nocam.formats.recordings import Recording, read_trial
 from nocam.formats.trials import Trial
-from nocam.imu.recording import ImuRecording
 from nocam.pipeline.options import Options
-from nocam.radar.recording import RadarRecording
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Half:
     trial: Trial
     options: Options
 
-    def read(self) -> ImuRecording | RadarRecording:
+    def read(self) -> Recording:
         """As it is in the files, for `Options.read`. The rate is for whichever file has no clock."""
         try:
             return read_trial(self.trial, None, self.options.declared)

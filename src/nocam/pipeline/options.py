@@ -13,16 +13,16 @@ from nocam.body.skeleton import check_height
 from nocam.errors import NocamError
 from nocam.formats.imu.opensense import read_mapping
 from nocam.formats.imu.rig import Rig, read_rig
-from nocam.formats.recordings import read_trial
+from nocam.formats.recordings import Recording, read_trial
 from nocam.formats.table import head_of
 from nocam.formats.trials import Found, Trial, find_trials
 from nocam.imu.models import DenoisingSteps
+from nocam.imu.poses import POSES, pose_name
 from nocam.imu.recording import ImuRecording
 from nocam.imu.sensor_sites import sensor_called
 from nocam.imu.site_labels import UNUSED
 from nocam.imu.sites import site_names
-from nocam.imu.stance import POSES, pose_name
-from nocam.radar.recording import Mounting, RadarRecording
+from nocam.radar.recording import Mounting, RadarRecording, RawCapture
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -76,11 +76,13 @@ class Options:
     def find(self, inputs: Inputs) -> Found:
         return find_trials(inputs, self.declared.layout)
 
-    def read(
-        self, given: Trial | ImuRecording | RadarRecording, rate: float | None = None
-    ) -> ImuRecording | RadarRecording:
-        """With the rig's conventions applied. Refuses options that are for the other kind of sensor."""
+    def read(self, given: Trial | Recording, rate: float | None = None) -> ImuRecording | RadarRecording:
+        """IMUs with the rig's conventions applied, or a radar's points. Refuses options for the other kind."""
         recording = read_trial(given, rate or self.rate, self.declared) if isinstance(given, Trial) else given
+        if isinstance(recording, RawCapture):
+            from nocam.radar.fmcw import point_clouds  # loads SciPy
+
+            recording = point_clouds(recording)
         if isinstance(recording, RadarRecording):
             self._refuse("a radar", *_FOR_IMUS, *["pose"] * (self.standing != next(iter(POSES))))
             return recording

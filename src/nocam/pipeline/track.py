@@ -12,6 +12,7 @@ from nocam.body.osim.transfer import fit_motion
 from nocam.checks import enforce
 from nocam.errors import NocamError
 from nocam.formats.motion.osim import read_osim
+from nocam.formats.recordings import Recording
 from nocam.formats.trials import Found, Trial
 from nocam.imu.file_calibration import CalibrationTrial
 from nocam.imu.models import DenoisingSteps
@@ -118,7 +119,7 @@ def _track_both(imus: Half, radar: Half, notes: Sequence[str]) -> list[Motion]:
 
 
 def track_trial(
-    given: Trial | ImuRecording | RadarRecording,
+    given: Trial | Recording,
     options: Options,
     calibration: CalibrationTrial | None = None,
     earlier_notes: Sequence[str] = (),

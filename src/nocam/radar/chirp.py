@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 SPEED_OF_LIGHT = 299_792_458.0
+MIN_LOOPS = 4
+MIN_SAMPLES = 16
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""From one frame of raw FMCW samples to points."""
+"""From raw FMCW samples to points."""
 
 from __future__ import annotations
 
@@ -12,13 +12,12 @@ from scipy import fft
 from nocam.errors import NocamError
 from nocam.radar import cfar
 from nocam.radar.angles import directions
-from nocam.radar.chirp import Antennas, Chirp
+from nocam.radar.chirp import MIN_LOOPS, MIN_SAMPLES, Antennas, Chirp
+from nocam.radar.recording import RadarRecording, RawCapture
 
 if TYPE_CHECKING:
     from jaxtyping import Complex, Float
 
-MIN_LOOPS = 4
-MIN_SAMPLES = 16
 _DYNAMIC_RANGE = 1e-10
 """Power this far below the strongest cell is rounding error."""
 _SIDELOBES = 30.0
@@ -62,6 +61,22 @@ class Detections:
     snr: Float[np.ndarray, " point"]
     """As a ratio of powers."""
     echoes: Complex[np.ndarray, "point antenna"]
+
+
+def point_clouds(capture: RawCapture, detector: Detector = DEFAULT_DETECTOR) -> RadarRecording:
+    """The points of every whole frame, with one frame in memory at a time."""
+    kept, clouds, notes, count = [], [], list(capture.notes), len(capture.time)
+    for index in range(count):
+        if (samples := capture.frame(index)) is not None:
+            kept.append(index)
+            clouds.append(points(samples, capture.chirp, capture.antennas, detector))
+    if len(kept) < count:
+        notes.append(f"Skipped {count - len(kept)} of {count} frames, in which lost data was filled in with zeros.")
+    notes.append(f"Angles assume the antenna layout of {capture.antennas.name}.")
+    if len({z for _, z in capture.antennas.positions}) == 1:
+        notes.append("The antennas in use are in one row and measure no elevation, so z is 0.")
+    starts, time = np.cumsum([0, *map(len, clouds)]), capture.time[kept]
+    return RadarRecording(capture.source, time, np.concatenate(clouds), starts, capture.mounting, notes=tuple(notes))
 
 
 def points(

@@ -10,7 +10,7 @@ import numpy as np
 from nocam.radar.recording import RadarRecording
 
 if TYPE_CHECKING:
-    from jaxtyping import Float
+    from jaxtyping import Float, Int
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,10 @@ class Labelled:
 
     def __len__(self) -> int:
         return len(self.keypoints)
+
+    def frames_in(self, time: Float[np.ndarray, " tracked"]) -> Int[np.ndarray, " frame"]:
+        """For each label, the nearest frame of a motion that was tracked from this recording."""
+        return np.interp(self.recording.time, time, np.arange(len(time))).round().astype(int)
 
     def cut(self, start: int, stop: int) -> Labelled:
         whole, starts = self.recording, self.recording.starts[start : stop + 1]

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 if TYPE_CHECKING:
-    from jaxtyping import Float, Int
+    from jaxtyping import Complex, Float, Int
+
+    from nocam.radar.chirp import Antennas, Chirp
 
 
 @dataclass(frozen=True)
@@ -50,3 +53,17 @@ class RadarRecording:
 
     def frame(self, index: int) -> Float[np.ndarray, "point 5"]:
         return self.points[self.starts[index] : self.starts[index + 1]]
+
+
+@dataclass(frozen=True, eq=False)
+class RawCapture:
+    """ADC samples that are not yet points. They stay in their file until a frame is asked for."""
+
+    source: str
+    time: Float[np.ndarray, " frame"]
+    frame: Callable[[int], Complex[np.ndarray, "loop antenna sample"] | None]
+    """By its index. None for one in which lost data was filled in with zeros."""
+    chirp: Chirp
+    antennas: Antennas
+    mounting: Mounting | None = None
+    notes: tuple[str, ...] = ()

@@ -18,9 +18,9 @@ from nocam.formats.imu.layout import ANGLE_UNITS, ORIENTATIONS, SENSOR, Clock, L
 from nocam.formats.table import plain_name
 from nocam.formats.text import open_text
 from nocam.imu.conventions import ACCELERATION_UNITS, ACCELERATIONS, ORDERS, TURN_RATE_UNITS, Z_UP_FROM, Conventions
+from nocam.imu.poses import POSES, pose_name
 from nocam.imu.site_labels import UNUSED, site_or_unused
 from nocam.imu.sites import SITES
-from nocam.imu.stance import POSES, pose_name
 
 FORMAT_VERSION = 1
 DECLARED = "table declared in the rig file"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +13,8 @@ from nocam.errors import NocamError
 from nocam.files import PathLike
 from nocam.formats.radar.ti_config import RawSetup, TiConfig, frame_period
 from nocam.formats.radar.ti_packets import MAGIC
-from nocam.radar import fmcw
-from nocam.radar.chirp import Chirp
-from nocam.radar.fmcw import DEFAULT_DETECTOR, Detector
-from nocam.radar.recording import RadarRecording
+from nocam.radar.chirp import MIN_LOOPS, MIN_SAMPLES, Chirp
+from nocam.radar.recording import RawCapture
 
 if TYPE_CHECKING:
     from jaxtyping import Complex, Float, Int
@@ -29,31 +27,33 @@ _LOST_RUN = 256
 """The card fills in a lost Ethernet packet with 728 zeros, which cover one aligned run of this many."""
 
 
-def read_adc(
-    path: PathLike, config: TiConfig, rate: float | None = None, detector: Detector = DEFAULT_DETECTOR
-) -> RadarRecording:
-    """The points in a DCA1000 file, or in a .npy file shaped as for `from_adc`, read frame by frame."""
+def read_adc(path: PathLike, config: TiConfig, rate: float | None = None) -> RawCapture:
+    """A DCA1000 file, or a .npy file shaped as for `from_adc`."""
+    if _bytes_at(path, 0, len(np.lib.format.MAGIC_PREFIX)) != np.lib.format.MAGIC_PREFIX:
+        return _read_capture(str(path), config, rate)
+    try:
+        samples = np.load(path, mmap_mode="r", allow_pickle=False)
+    except Exception as error:  # a damaged header fails in many ways inside NumPy
+        raise NocamError(f"{path}: is not a whole .npy file of numbers ({error}). Save it again.") from error
+    return from_adc(samples, config, rate, str(path))
+
+
+def _bytes_at(path: PathLike, start: int, count: int) -> bytes:
     try:
         with Path(path).open("rb") as file:
-            if file.read(len(np.lib.format.MAGIC_PREFIX)) != np.lib.format.MAGIC_PREFIX:
-                return _read_capture(file, str(path), config, rate, detector)
-        try:
-            samples = np.load(path, mmap_mode="r", allow_pickle=False)
-        except Exception as error:  # a damaged header fails in many ways inside NumPy
-            raise NocamError(f"{path}: is not a whole .npy file of numbers ({error}). Save it again.") from error
+            file.seek(start)
+            return file.read(count)
     except OSError as error:
         raise NocamError(f"{path}: cannot be read ({error.strerror}).") from error
-    return from_adc(samples, config, rate, detector, str(path))
 
 
 def from_adc(
     samples: Complex[np.ndarray, "..."],
     config: TiConfig,
     rate: float | None = None,
-    detector: Detector = DEFAULT_DETECTOR,
     source: str = "the array",
-) -> RadarRecording:
-    """The points in one frame of I + jQ samples, or in several along a first axis.
+) -> RawCapture:
+    """One frame of I + jQ samples, or several along a first axis.
 
     A frame is (loop, virtual antenna, sample), (chirp, receiver, sample) or (loop, transmitter, receiver, sample).
     """
@@ -82,15 +82,15 @@ def from_adc(
     parts = stored(len(frames) // 2).view(np.float32)
     unsigned = parts.min() >= 0 and 65_000 < parts.max() < 2**16
     notes = ["The samples were stored as unsigned 16-bit numbers, and were read as signed."] if unsigned else []
-    return _process(signed if unsigned else stored, len(frames), source, config, rate, detector, notes)
+    return _checked(signed if unsigned else stored, len(frames), source, config, rate, notes)
 
 
 def _setup(source: str, config: TiConfig) -> tuple[Chirp, RawSetup]:
     chirp = config.chirp
     if chirp is None or isinstance(config.raw, str):
         reason = config.raw
-    elif chirp.loops < fmcw.MIN_LOOPS or chirp.samples < fmcw.MIN_SAMPLES:
-        reason = f"a frame needs at least {fmcw.MIN_LOOPS} loops of {fmcw.MIN_SAMPLES} samples"
+    elif chirp.loops < MIN_LOOPS or chirp.samples < MIN_SAMPLES:
+        reason = f"a frame needs at least {MIN_LOOPS} loops of {MIN_SAMPLES} samples"
     elif math.prod(chirp.shape) > MAX_FRAME_SAMPLES:
         reason = f"a frame may hold at most {MAX_FRAME_SAMPLES:,} samples"
     else:
@@ -98,12 +98,10 @@ def _setup(source: str, config: TiConfig) -> tuple[Chirp, RawSetup]:
     raise NocamError(f"{source}: cannot be read as raw ADC data with {config.source}: {reason}.")
 
 
-def _read_capture(
-    file: BinaryIO, source: str, config: TiConfig, rate: float | None, detector: Detector
-) -> RadarRecording:
+def _read_capture(source: str, config: TiConfig, rate: float | None) -> RawCapture:
     chirp, setup = _setup(source, config)
     frame_bytes = 4 * math.prod(chirp.shape)
-    count, extra = divmod(file.seek(0, 2), frame_bytes)
+    count, extra = divmod(Path(source).stat().st_size, frame_bytes)
     if not count:
         raise NocamError(
             f"{source}: has {extra} bytes, but one raw frame of {config.source} takes {frame_bytes}. "
@@ -119,8 +117,7 @@ def _read_capture(
         raise NocamError(f"{config.source}: two lanes need an even number of samples, and four lanes four receivers.")
 
     def values(index: int) -> np.ndarray:
-        file.seek(index * frame_bytes)
-        return np.frombuffer(file.read(frame_bytes), "<i2")
+        return np.frombuffer(_bytes_at(source, index * frame_bytes, frame_bytes), "<i2")
 
     probes = [values(index) for index in _spread(count)]
     if MAGIC in probes[0].tobytes():
@@ -151,7 +148,7 @@ def _read_capture(
         runs = raw[: len(raw) - len(raw) % _LOST_RUN].reshape(-1, _LOST_RUN)
         return _unpack(raw, chirp, lanes, q_first) if runs.any(axis=1).all() else None
 
-    return _process(frame, count, source, config, rate, detector, notes)
+    return _checked(frame, count, source, config, rate, notes)
 
 
 def _unpack(
@@ -164,16 +161,15 @@ def _unpack(
     return frame.reshape(chirp.shape)
 
 
-def _process(
+def _checked(
     frame: Callable[[int], np.ndarray | None],
     count: int,
     source: str,
     config: TiConfig,
     rate: float | None,
-    detector: Detector,
     notes: list[str],
-) -> RadarRecording:
-    """Check the content, then turn frame after frame into points. A frame that is None was damaged."""
+) -> RawCapture:
+    """The capture, once a few of its frames look like a radar's echoes."""
     chirp, setup = _setup(source, config)
     if (period := frame_period(config, rate)) is None:
         raise NocamError(f"{config.source}: gives no frame period. Give --rate HZ.")
@@ -188,19 +184,7 @@ def _process(
     if power[len(power) // 2 :].sum() > 0.9 * power.sum():
         notes.append("Nearly all echoes lie in the far half of the range. If that is wrong, I and Q are swapped.")
 
-    kept, clouds = [], []
-    for index in range(count):
-        if (samples := frame(index)) is not None:
-            kept.append(index)
-            clouds.append(fmcw.points(samples, chirp, setup.antennas, detector))
-    if len(kept) < count:
-        notes.append(f"Skipped {count - len(kept)} of {count} frames, in which lost data was filled in with zeros.")
-    notes.append(f"Angles assume the antenna layout of {setup.antennas.name}.")
-    if len({z for _, z in setup.antennas.positions}) == 1:
-        notes.append("The antennas in use are in one row and measure no elevation, so z is 0.")
-    starts = np.cumsum([0, *map(len, clouds)])
-    time = np.array(kept) * period
-    return RadarRecording(source, time, np.concatenate(clouds), starts, config.mounting, notes=tuple(notes))
+    return RawCapture(source, np.arange(count) * period, frame, chirp, setup.antennas, config.mounting, tuple(notes))
 
 
 def _misfit(source: str, config: TiConfig, reason: str) -> NocamError:

@@ -8,26 +8,26 @@ from pathlib import Path
 
 import numpy as np
 
+from nocam.body import keypoint_metrics as metrics
 from nocam.body import rotations as rot
 from nocam.body.keypoints import KEYPOINT_NAMES, keypoints
 from nocam.errors import NocamError
-from nocam.evaluate.radar import HEADLINE, score, summary
 from nocam.files import PathLike
 from nocam.formats.datasets.radar_dataset import is_radar_dataset
 from nocam.formats.motion_inputs import SUFFIXES, kind_of, read_motion
 from nocam.formats.npz import load_arrays
 from nocam.formats.radar import keypoint_table
-from nocam.formats.recordings import read_recording
 from nocam.formats.table import HEAD_BYTES
 from nocam.learn.corpus_files import CorpusFiles
 from nocam.learn.radar.recipe import RadarRecipe, split_off
 from nocam.learn.radar.simulated import Motions, read_motions
 from nocam.learn.trainer import Budget, train
+from nocam.pipeline.options import Options
 from nocam.radar.axes import measured
 from nocam.radar.label_alignment import Labels, align_labels
 from nocam.radar.labelled import Labelled
 from nocam.radar.recording import Mounting, RadarRecording
-from nocam.radar.tracker import track_and_mount
+from nocam.radar.tracker import track_and_mount, track_radar
 from nocam.runtime.model import Model, load_model
 
 _WITHHELD_SHARE = 0.2
@@ -77,19 +77,31 @@ def train_on_own_data(
     if not training:
         return train(recipe, paths, folder, budget, seed, start_from, data)
 
-    def error(model: Model | Path) -> str:
-        figures = summary([score(labelled, model) for labelled in withheld or validation])
-        return f"{figures[HEADLINE]:.0f} mm pelvis-aligned, {figures['Absolute mm']:.0f} mm absolute"
-
-    frames = sum(map(len, withheld or validation))
+    scored = withheld or validation
+    frames = sum(map(len, scored))
     stretch = f"{frames} withheld frames" if withheld else f"the {frames} validation frames"
-    say(f"Before, with {'the starting' if start_from else 'the shipped'} model, on {stretch}: {error(reference)}.")
+    which = "starting" if start_from else "shipped"
+    say(f"Before, with the {which} model, on {stretch}: {_error(scored, reference)}.")
     if motions and recipe.pretraining_steps and not start_from:
         say(f"Pretraining for {recipe.pretraining_steps} steps on simulated clouds.")
         start_from = _pretrained(recipe, corpora, motions, Path(folder, "pretraining"), seed)
     model_file = train(recipe, paths, folder, budget, seed, start_from, data)
-    say(f"After, on {stretch}: {error(model_file)}.")
+    say(f"After, on {stretch}: {_error(scored, model_file)}.")
     return model_file
+
+
+def _error(recordings: Sequence[Labelled], model: Model | Path) -> str:
+    """Labels that are relative to the pelvis have no absolute error."""
+    aligned, absolute = [], []
+    for labelled in recordings:
+        motion = track_radar(labelled.recording, model=model)
+        assert motion.keypoints is not None
+        estimate = motion.keypoints[labelled.frames_in(motion.time)]
+        aligned.append(metrics.pelvis_aligned(estimate, labelled.keypoints))
+        if labelled.recording.mounting:
+            absolute.append(metrics.absolute(estimate, labelled.keypoints))
+    errors = {"pelvis-aligned": aligned, "absolute": absolute}
+    return ", ".join(f"{1000 * np.concatenate(parts).mean():.0f} mm {name}" for name, parts in errors.items() if parts)
 
 
 def _is_corpus(path: Path) -> bool:
@@ -151,7 +163,8 @@ def _aligned(
     say: Callable[[str], None],
 ) -> list[Labelled]:  # fmt: skip
     """The stretches of a capture that have labels."""
-    recording = read_recording(files, rate)
+    options = Options(rate=rate)
+    recording = options.read(options.find(files).only())
     if not isinstance(recording, RadarRecording):
         raise NocamError(f"{files[0]} is not a radar capture. The radar recipe trains on point clouds.")
     motion, found = track_and_mount(recording, None, mounting, model)
