@@ -117,3 +117,24 @@ def test_a_weak_copy_behind_the_person_is_a_ghost(rng):
 def test_a_false_start_is_dropped_once_somebody_moves(rng):
     seen = follow([cloud(rng, 2, -4), *(cloud(rng, 0, -2) for _ in range(50))], Crowd())
     assert [round(one.centre[2]) for one in seen[-1].values()] == [-2]
+
+
+def circle(seconds, speed):
+    turns = np.exp(1j * speed / 1.5 * np.arange(10 * seconds) / 10)
+    return np.column_stack([1.5 * turns.real, 1.5 * turns.imag - 4])
+
+
+def test_keeps_up_with_a_runner_among_ghosts(rng):
+    path = circle(20, 3.0)
+    seen = follow((np.vstack([cloud(rng, *place), ghosts(rng, 10)]) for place in path), Crowd())
+    assert all(list(frame) == [0] for frame in seen) and sum(frame[0].new for frame in seen) == 1
+    assert min(len(frame[0].points) for frame in seen) >= 28
+
+
+def test_a_walker_who_was_hidden_is_found_again_with_the_same_number(rng):
+    path = circle(12, 1.5)
+    clouds = [
+        np.vstack([cloud(rng, *place, 30 * (not 40 < at < 60)), ghosts(rng, 20)]) for at, place in enumerate(path)
+    ]
+    for frame, place in list(zip(follow(clouds, Crowd()), path, strict=True))[80:]:
+        assert list(frame) == [0] and np.allclose(frame[0].centre[::2], place, atol=0.5)

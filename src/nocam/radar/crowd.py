@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nocam.radar.locator import STILL, Locator, Sighting, at_edge, in_range
+from nocam.radar.locator import STEADY_POINTS, STEADY_SHARE, STILL, Locator, Sighting, at_edge, in_range
 
 if TYPE_CHECKING:
     from jaxtyping import Float
@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 MOST_PEOPLE = 6
 SETTLED_SECONDS = 2.0
 """Whoever has moved for less than this may be a ghost that was found before its source."""
-_APART, _SAME = 1.3, 0.3
+_APART, _SAME = 1.3, 0.55
 """Metres: from everybody to a newcomer; and between two locators that follow one body."""
-_TRIAL_SECONDS, _STEADY_SHARE, _STEADY_POINTS = 1.5, 0.7, 3
+_TRIAL_SECONDS, _RETURN_SECONDS = 1.5, 0.4
+"""A newcomer is watched for so long; less if somebody has just been lost."""
 _GHOST_ECHO = 0.4
 """A ghost is farther than its source, and has less than this share of its echo, allowing for the distance."""
 
@@ -52,8 +53,9 @@ class Crowd:
         newcomer = self._newcomer.step(time, others) if len(seen) < MOST_PEOPLE else None
         if not newcomer or newcomer.new:
             self._trial.clear()
-        if newcomer and (not seen or self._is_real(time, newcomer, list(seen.values()))):
-            gone = [number for number in self._last if number not in seen]
+        lost = [number for number, locator in self._here.items() if locator.lost]
+        if newcomer and (not seen or self._is_real(time, newcomer, seen, lost)):
+            gone = lost or [number for number in self._last if number not in seen]
             number = min(gone, key=lambda one: _between(self._last[one], newcomer), default=len(self._last))
             self._here[number], self._newcomer = self._newcomer, Locator()
             seen[number] = Sighting(newcomer.points, newcomer.centre, newcomer.speed, 0.0, new=True)
@@ -63,29 +65,30 @@ class Crowd:
         return seen
 
     def _doubles(self, seen: dict[int, Sighting]) -> list[int]:
-        """Those who have merged with someone better known, or who fell silent at once while such a one moves."""
+        """Those who have merged with someone better known."""
         return [
             number
             for number, one in seen.items()
             if any(
                 _between(one, other) < _SAME
-                or (self.moved[number] < SETTLED_SECONDS and one.silence > SETTLED_SECONDS and not other.held)
                 for known, other in seen.items()
                 if (self.moved[known], number) > (self.moved[number], known)
             )
         ]
 
-    def _is_real(self, time: float, newcomer: Sighting, people: list[Sighting]) -> bool:
+    def _is_real(self, time: float, newcomer: Sighting, seen: dict[int, Sighting], lost: list[int]) -> bool:
         count, echo = _echo(newcomer)
-        sources = [_echo(one)[1] for one in people if hypot(*one.centre) < hypot(*newcomer.centre)]
-        self._trial.append((time, count >= _STEADY_POINTS, echo, max(sources, default=0.0)))
-        if time - self._trial[0][0] < _TRIAL_SECONDS:
+        sources = [_echo(one)[1] for one in seen.values() if hypot(*one.centre) < hypot(*newcomer.centre)]
+        self._trial.append((time, count >= STEADY_POINTS, echo, max(sources, default=0.0)))
+        seconds = _RETURN_SECONDS if lost else _TRIAL_SECONDS
+        if time - self._trial[0][0] < seconds:
             return False
-        while time - self._trial[1][0] >= _TRIAL_SECONDS:
+        while time - self._trial[1][0] >= seconds:
             self._trial.popleft()
-        _, steady, own, theirs = np.mean(self._trial, 0)
-        apart = not at_edge(newcomer.centre) and all(_between(one, newcomer) > _APART for one in people)
-        return apart and count >= _STEADY_POINTS and steady >= _STEADY_SHARE and own >= _GHOST_ECHO * theirs
+        _, steady, own, theirs = (sum(column) / len(self._trial) for column in zip(*self._trial, strict=True))
+        apart = all(_between(one, newcomer) > _APART for number, one in seen.items() if number not in lost)
+        lively = count >= STEADY_POINTS and steady >= STEADY_SHARE and own >= _GHOST_ECHO * theirs
+        return apart and lively and not at_edge(newcomer.centre)
 
 
 def _between(one: Sighting, other: Sighting) -> float:

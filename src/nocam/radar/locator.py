@@ -30,10 +30,15 @@ _ECHO_HEIGHT, _HEIGHT_SLACK = 1.3, 0.18
 REACH, BODY, _TRUNK = 1.3, 0.7, 0.4
 _NEAREST, _FARTHEST = 0.3, 50.0
 STILL = 0.02
-_RECENT_SECONDS, _RECENT_POINTS = 1.0, 256
+_RECENT_SECONDS, _RECENT_POINTS = 1.0, 128
 _FOUND_POINTS, _FOUND_SHARE, _FOUND_RADIUS, _FOUND_SPREAD = 8, 0.3, 0.5, 0.07
-FOLLOW_SECONDS, _SPEED_SECONDS, _QUIET_SECONDS = 0.3, 1.0, 1.0
+FOLLOW_SECONDS, _SPEED_SECONDS, _QUIET_SECONDS, _STEADY_SECONDS = 0.3, 1.0, 1.0, 0.7
+_AIM_SECONDS, _AIM_FEW, _COAST_SECONDS = 0.12, 4, 1.0
+"""The aim takes on a full cloud in the first of these times, at half that pace with so few points, and slows down in
+the second."""
 HELD_AFTER = 0.35
+STEADY_POINTS, STEADY_SHARE = 3, 0.7
+"""A body in motion gives so many points in this share of its frames. Ghosts and false points come and go."""
 _LEAVING_SPEED, _EDGE = 0.6, radians(55)
 
 
@@ -58,15 +63,25 @@ class Sighting:
 
 
 class Locator:
-    """Follows one person. Only points that move, or that have no Doppler, count as a sign of life."""
+    """Follows one person. Only points that move, or that have no Doppler, count as a sign of life.
+
+    The centre is smooth, and so lags a runner by more than a body's width. Points are therefore chosen about an aim,
+    which keeps up. Places on the floor are X + iZ.
+    """
 
     def __init__(self) -> None:
         self._centre: tuple[float, float, float] | None = None
-        self._velocity = (0.0, 0.0)
+        self._aim = self._pace = self._velocity = 0j
         self._time = self._heard = -np.inf
-        self._weight = 0.0
+        self._weight = self._watched = self._plenty = 0.0
+        self._leaving = self._settled = False
         self._furniture = Furniture()
         self._strays: deque[tuple[float, np.ndarray]] = deque()
+
+    @property
+    def lost(self) -> bool:
+        """Few points come, and the person was not seen to stop: they are probably not here."""
+        return self._plenty < STEADY_SHARE * self._watched and not self._settled
 
     def step(self, time: float, points: Float[np.ndarray, "point 5"]) -> Sighting | None:
         elapsed, self._time = time - self._time, time
@@ -78,14 +93,16 @@ class Locator:
             self._centre = None
         new = False
         if self._centre:
+            self._coast(elapsed, time - self._heard)
             off = self.offsets(points, distance)
             own = moving & (off < BODY)
             count = np.count_nonzero(own)
             # A lone point is noise, unless it carries on from others.
-            heard = count >= (1 if time - self._heard <= _QUIET_SECONDS else 3)
+            heard = count >= (1 if time - self._heard <= _QUIET_SECONDS else STEADY_POINTS)
             if heard:
                 self._follow(points[own, :3], elapsed)
                 self._heard = time
+            self._judge(count >= STEADY_POINTS, elapsed)
             moving &= ~own
         if not self._centre or not heard or 3 * count < np.count_nonzero(moving):
             self._strays.append((time, points[moving, :3]))
@@ -96,8 +113,8 @@ class Locator:
         if not self._centre:
             return None
 
-        silence, speed = time - self._heard, hypot(*self._velocity)
-        if silence > _QUIET_SECONDS and (speed > _LEAVING_SPEED or at_edge(self._centre)):
+        silence = time - self._heard
+        if silence > _QUIET_SECONDS and (self._leaving or at_edge(self._centre)):
             self._centre = None
             return None
         near = off < REACH
@@ -106,24 +123,43 @@ class Locator:
         kept = np.flatnonzero(near)
         if len(kept) > MAX_POINTS:
             kept = kept[np.argsort(distance[kept])[np.linspace(0, len(kept) - 1, MAX_POINTS).astype(int)]]
-        return Sighting(points[kept], self._centre, speed, silence, new)
+        return Sighting(points[kept], self._centre, abs(self._velocity), silence, new)
 
     def offsets(self, points: Float[np.ndarray, "point 5"], distance: np.ndarray) -> Float[np.ndarray, " point"]:
         """How far points are from the person in range and sideways. Elevation is too noisy to judge by."""
         assert self._centre
-        x, _, z = self._centre
+        x, y, z = self._aim.real, self._centre[1], self._aim.imag
         sideways = (points[:, 0] * z - points[:, 2] * x) / max(hypot(x, z), _NEAREST)
-        return np.hypot(distance - hypot(*self._centre), sideways)
+        return np.hypot(distance - hypot(x, y, z), sideways)
+
+    def _judge(self, plenty: bool, elapsed: float) -> None:
+        assert self._centre
+        gain = 1 - exp(-min(elapsed, HELD_AFTER) / _STEADY_SECONDS)
+        self._watched += gain * (1 - self._watched)
+        self._plenty += gain * (plenty - self._plenty)
+        if plenty and self._plenty >= STEADY_SHARE:
+            self._leaving = min(abs(self._pace), abs(self._velocity)) > _LEAVING_SPEED
+            self._settled = not self._leaving and not at_edge(self._centre)
+
+    def _coast(self, elapsed: float, silence: float) -> None:
+        assert self._centre
+        if silence > HELD_AFTER and not self._leaving:
+            self._aim, self._pace = complex(*self._centre[::2]), 0j
+        kept = exp(-elapsed / _COAST_SECONDS)
+        self._aim, self._pace = self._aim + self._pace * _COAST_SECONDS * (1 - kept), self._pace * kept
 
     def _follow(self, own: Float[np.ndarray, "point 3"], elapsed: float) -> None:
         assert self._centre
-        self._weight = self._weight * exp(-elapsed / FOLLOW_SECONDS) + len(own)
-        gain = len(own) / (self._weight + 2)
-        step = [gain * (total / len(own) - old) for total, old in zip(own.sum(0).tolist(), self._centre, strict=True)]
-        self._centre = (self._centre[0] + step[0], self._centre[1] + step[1], self._centre[2] + step[2])
-        kept = exp(-elapsed / _SPEED_SECONDS)
-        vx, vz = self._velocity
-        self._velocity = (kept * vx + (1 - kept) * step[0] / elapsed, kept * vz + (1 - kept) * step[2] / elapsed)
+        count = len(own)
+        x, y, z = (total / count for total in own.sum(0).tolist())
+        miss, gain = complex(x, z) - self._aim, (1 - exp(-elapsed / _AIM_SECONDS)) * count / (count + _AIM_FEW)
+        self._aim, self._pace = self._aim + gain * miss, self._pace + gain**2 / (2 - gain) * miss / elapsed
+
+        self._weight = self._weight * exp(-elapsed / FOLLOW_SECONDS) + count
+        gain, (old_x, old_y, old_z) = count / (self._weight + 2), self._centre
+        step = gain * complex(x - old_x, z - old_z)
+        self._centre = old_x + step.real, old_y + gain * (y - old_y), old_z + step.imag
+        self._velocity += (1 - exp(-elapsed / _SPEED_SECONDS)) * (step / elapsed - self._velocity)
 
     def _search(self, time: float) -> bool:
         """Start on a cluster among the recent points that belong to nobody, if it is dense and as big as a body."""
@@ -135,7 +171,9 @@ class Locator:
         recent = np.concatenate([points for _, points in self._strays])
         if len(recent) < _FOUND_POINTS:
             return False
-        recent = recent[:: len(recent) // _RECENT_POINTS + 1]
+        # The newest that are enough, since a runner's spread out over a second.
+        recent = recent[-max(_RECENT_POINTS, len(self._strays[-1][1])) :]
+        recent = recent[:: (len(recent) - 1) // _RECENT_POINTS + 1]
         floor = recent[:, 0] + 1j * recent[:, 2]
         close = np.abs(floor[:, None] - floor) < _FOUND_RADIUS
         enough = max(_FOUND_POINTS, _FOUND_SHARE * len(recent))
@@ -143,7 +181,9 @@ class Locator:
             members = close[counts.argmax()].copy()
             if np.linalg.norm(recent[members].std(0)) > _FOUND_SPREAD:
                 self._centre = tuple(recent[members].mean(0).tolist())
-                self._velocity, self._heard, self._weight = (0.0, 0.0), time, float(_FOUND_POINTS)
+                self._aim, self._pace, self._velocity = complex(*self._centre[::2]), 0j, 0j
+                self._heard, self._weight = time, float(_FOUND_POINTS)
+                self._watched, self._plenty, self._leaving, self._settled = 0.0, 0.0, False, False
                 self._strays.clear()
                 return True
             close[:, members] = False  # a fan, or a reflector seen without Doppler
