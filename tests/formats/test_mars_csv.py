@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from nocam.errors import NocamError
 from nocam.formats.radar import keypoint_table, radar_table
-from nocam.formats.radar.mars_csv import read_mars_csv, read_mars_kinect, recognises, recognises_kinect
+from nocam.formats.radar.mars_csv import read_mars_csv, recognises
 
 SAMPLES = "samples/radar/mars/synced_data/woutlier/subject3/timesplit"
 
@@ -34,16 +34,9 @@ def test_full_stamps_give_the_rate_and_a_short_last_frame_is_skipped(tmp_path):
     assert "skipped 1 " in recording.notes[0]
 
 
-def test_kinect_joints_are_taken_by_name(tmp_path):
-    names = ["SpineBase", "SpineMid", "Neck", "Head", "SpineShoulder"]
-    names += [limb + side for side in ("Left", "Right") for limb in ("Shoulder", "Elbow", "Wrist", "Hand")]
-    names += [limb + side for side in ("Left", "Right") for limb in ("Hip", "Knee", "Ankle")]
-    header = ",".join(f"{name}_{axis}" for axis in "XYZ" for name in names)
-    np.savetxt(tmp_path / "kinect.csv", [np.arange(57)], delimiter=",", header=header, comments="")
-    assert recognises_kinect(header.encode())
+def test_a_kinect_file_is_no_keypoint_table():
+    header = ",".join(f"{name}_{axis}" for axis in "XYZ" for name in ("SpineBase", "Neck", "Head"))
     assert not keypoint_table.recognises(header.encode())
-    order = np.array([0, 16, 17, 18, 13, 14, 15, 1, 4, 2, 3, 5, 6, 7, 9, 10, 11])
-    assert_allclose(read_mars_kinect(tmp_path / "kinect.csv")[0], order[:, None] + [0, 19, 38])
 
 
 def test_real_files_equal_the_data_set(data):
@@ -52,5 +45,3 @@ def test_real_files_equal_the_data_set(data):
         offsets = truth["offsets"][4689:4790]
         assert recording.starts.tolist() == (offsets - offsets[0]).tolist()
         assert_allclose(recording.points, truth["points"][offsets[0] : offsets[-1]], atol=1e-3)
-        keypoints = truth["joints"][4689:4789, truth["h36m17_index"]]
-    assert_allclose(read_mars_kinect(data / SAMPLES / "kinect_data_test.csv"), keypoints, atol=1e-4)

@@ -38,6 +38,7 @@ def test_options_override_the_rig(tmp_path):
     ("text", "words"),
     [
         ("format_version = 2", "this nocam reads 1"),
+        ('format_version = "1"', "is not a whole number"),
         ("height = 175", "give 1.75"),
         ("height = 1,75", "not TOML.*line 1"),
         ("height = nan", "above 0"),

@@ -113,7 +113,7 @@ def test_files(tmp_path):
     assert recognises(path.read_bytes())
     assert read_config(path).chirp == parse(CONFIG).chirp
     assert not recognises(b'{"cfg": [\n  "frameCfg 0 2 96 0 55.00 1 0\\n"]}')
-    for content, message in ((b"time,x\n", "no frameCfg"), (bytes(2**20 + 1), "larger than")):
+    for content, message in ((b"time,x\n", "no frameCfg"), (bytes(2**20 + 1), "limit of 1 MB")):
         path.write_bytes(content)
         with pytest.raises(NocamError, match=message):
             read_config(path)

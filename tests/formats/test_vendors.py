@@ -274,6 +274,11 @@ def test_one_phone_in_several_zips_is_several_trials(tmp_path):
     assert read_recording(tmp_path / "run.zip").streams[0].name == "Phone"
 
 
+def test_a_radars_configuration_is_read_from_its_zip(tmp_path):
+    files = {"walk.csv": "time,x,y,z\n0,0,2,0\n0.1,0,2,0\n", "walk.cfg": "sensorPosition 1.8 0 0\n"}
+    assert read_recording(zipped(tmp_path / "walk.zip", files)).mounting.height == 1.8
+
+
 def test_zip_bombs_and_damaged_zips(tmp_path):
     bomb = zipped(tmp_path / "bomb.zip", {"a.csv": "time,x,y,z\n" + "0,0,0,0\n" * 3_000_000})
     with pytest.raises(NocamError, match="would unpack to"):

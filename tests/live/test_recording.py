@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ from nocam import ImuSample, Live, NocamError, track
 from nocam.body.metrics import global_angles
 from nocam.formats import journal
 from nocam.formats.journal import Calibration, Cloud, Frame, Placement, Sample
+from nocam.formats.recordings import read_recording
 from nocam.live.recorder import Recorder
 
 
@@ -31,6 +34,13 @@ def test_every_event_comes_back_and_an_earlier_file_is_kept(tmp_path):
     first, second = written(tmp_path / "a.nocam", events), written(tmp_path / "a.nocam", [Cloud(1, cloud)], "radar")
     assert list(journal.read_events(first)) == events and second.name == "a-001.nocam"
     np.testing.assert_array_equal(journal.read_journal(second).points, cloud)
+
+
+def test_a_recording_is_read_from_a_zip(tmp_path):
+    cloud = np.arange(10, dtype=np.float32).reshape(2, 5)
+    with zipfile.ZipFile(tmp_path / "day.zip", "w") as archive:
+        archive.write(written(tmp_path / "a.nocam", [Cloud(1, cloud)], "radar"), "a.nocam")
+    np.testing.assert_array_equal(read_recording(tmp_path / "day.zip").points, cloud)
 
 
 def test_track_reads_a_recording_as_it_reads_the_table(kept, table):

@@ -62,6 +62,20 @@ def open_bytes(path: PathLike, most_gigabytes: float = math.inf) -> Iterator[IO[
             yield file
 
 
+def read_small(path: PathLike, most_megabytes: float, expected: str) -> bytes:
+    """A file that describes a recording or a body, whole. `expected` says what it should be."""
+    with open_bytes(path) as file:
+        content = file.read(int(most_megabytes * 2**20) + 1)
+    if len(content) > most_megabytes * 2**20:
+        raise NocamError(f"{path} is over the limit of {most_megabytes:g} MB. Expected {expected}.")
+    return content
+
+
+def most_unpacked(size: int, most_gigabytes: float) -> float:
+    """The bytes that a compressed file of this size may unpack to."""
+    return min(max(size * MOST_RATIO, _HARMLESS_BYTES), most_gigabytes * 1e9)
+
+
 def files_in(folder: Path) -> list[Path]:
     """The files in a folder or zip, down through its folders and zips. Hidden ones are left out."""
     with _reading(folder):
@@ -113,7 +127,7 @@ def _opened(path: Path, size: int, *_version: int) -> tuple[zipfile.ZipFile, dic
     archive = zipfile.ZipFile(path)
     members = [member for member in archive.infolist() if not member.is_dir()]
     unpacked = sum(member.file_size for member in members)
-    if unpacked > min(max(size * MOST_RATIO, _HARMLESS_BYTES), MOST_GIGABYTES_UNPACKED * 1e9):
+    if unpacked > most_unpacked(size, MOST_GIGABYTES_UNPACKED):
         raise refuse(
             f"would unpack to {unpacked / 1e9:.3g} GB, {unpacked / size:.0f} times its size, and the limits are "
             f"{MOST_GIGABYTES_UNPACKED} GB and {MOST_RATIO} times"

@@ -15,13 +15,13 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from enum import IntEnum
 from itertools import pairwise
-from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.errors import NocamError
+from nocam.formats.archive import open_bytes
 from nocam.imu.recording import ImuRecording, ImuSample, ImuStream
 from nocam.radar.recording import Mounting, RadarRecording
 
@@ -160,27 +160,24 @@ def _mounting(height: float | None, tilt: float, pan: float) -> Mounting:
 
 
 @contextmanager
-def _opened(path: PathLike) -> Iterator[tuple[Settings, BinaryIO]]:
-    try:
-        with Path(path).open("rb") as file:
-            try:
-                if file.read(len(_MAGIC)) != _MAGIC:
-                    raise ValueError
-                given = json.loads(file.readline(1024))
-                height, mounting = given["height"], given["mounting"]
-                settings = Settings(
-                    {"imu": "imu", "radar": "radar", "both": "both"}[given["kind"]],
-                    height and float(height),
-                    str(given["pose"]),
-                    bool(given["calibrated"]),
-                    mounting and _mounting(**mounting),
-                    str(given["started"]),
-                )
-            except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
-                raise NocamError(f"{path}: its first two lines are damaged. Copy the recording again.") from error
-            yield settings, file
-    except OSError as error:
-        raise NocamError(f"{path}: cannot be read ({error.strerror}).") from error
+def _opened(path: PathLike) -> Iterator[tuple[Settings, IO[bytes]]]:
+    with open_bytes(path) as file:
+        try:
+            if file.read(len(_MAGIC)) != _MAGIC:
+                raise ValueError
+            given = json.loads(file.readline(1024))
+            height, mounting = given["height"], given["mounting"]
+            settings = Settings(
+                {"imu": "imu", "radar": "radar", "both": "both"}[given["kind"]],
+                height and float(height),
+                str(given["pose"]),
+                bool(given["calibrated"]),
+                mounting and _mounting(**mounting),
+                str(given["started"]),
+            )
+        except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+            raise NocamError(f"{path}: its first two lines are damaged. Copy the recording again.") from error
+        yield settings, file
 
 
 def read_settings(path: PathLike) -> Settings:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from nocam.errors import NocamError
 from nocam.files import PathLike
+from nocam.formats.archive import read_small
 
 MOST_MEGABYTES, MOST_LEVELS = 32, 64
 
@@ -36,15 +36,9 @@ def read_document(path: PathLike, expected: str) -> Element:
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, doctype
     try:
-        with Path(path).open("rb") as file:
-            content = file.read((MOST_MEGABYTES << 20) + 1)
-        if len(content) > MOST_MEGABYTES << 20:
-            raise NocamError(f"{path} is over the limit of {MOST_MEGABYTES} MB. Expected {expected}.")
-        parser.Parse(content, True)
+        parser.Parse(read_small(path, MOST_MEGABYTES, expected), True)
     except NocamError:
         raise
-    except OSError as error:
-        raise NocamError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
     except (expat.ExpatError, LookupError, ValueError) as error:
         raise NocamError(f"{path} is not whole XML ({error}). Expected {expected}.") from error
     return builder.close()

@@ -7,7 +7,6 @@ import re
 import threading
 import time
 from contextlib import nullcontext, suppress
-from pathlib import Path
 
 import numpy as np
 import serial
@@ -42,12 +41,7 @@ class TiRadar(ThreadedSource):
         if self._command_port and not path:
             raise address.error("has a command port but nothing to send to it. Add &cfg=FILE.")
         self.config = read_config(path) if path else None
-        lines = Path(path).read_text("utf-8-sig", "replace").splitlines() if path else []
-        self._commands = [
-            (f"{path}, line {number}", command)
-            for number, line in enumerate(lines, 1)
-            if (command := " ".join(re.split("[%#]", line)[0].split()))
-        ]
+        self._commands = self.config.script if self.config else ()
         self._link, self._clock = clock.Sequence(), clock.DeviceClock()
         self._rest, self._bytes = b"", 0
         self._parts: list[np.ndarray] = []

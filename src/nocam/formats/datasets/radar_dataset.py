@@ -9,6 +9,7 @@ import numpy as np
 
 from nocam.errors import NocamError
 from nocam.formats.npz import load_arrays
+from nocam.formats.radar.radar_columns import POINT_COLUMNS
 from nocam.radar.axes import LEVEL, MAX_HEIGHT, USUAL_HEIGHT
 from nocam.radar.labelled import Labelled
 from nocam.radar.recording import Mounting, RadarRecording
@@ -27,7 +28,6 @@ _REQUIRED = (
     "frame",
     "frame_rate",
 )
-_COLUMNS = ("x", "y", "z", "doppler", "intensity")
 _TOES = ("FootLeft", "FootRight")
 
 
@@ -41,8 +41,8 @@ def read_radar_dataset(path: PathLike) -> list[Labelled]:
     if problem := _problem(arrays):
         raise NocamError(f"{path} is not a labelled radar data set: {problem}. See docs/radar.md for the layout.")
     columns, offsets = arrays["point_columns"].tolist(), arrays["offsets"].astype(np.int64)
-    points = np.full((len(arrays["points"]), len(_COLUMNS)), np.nan, np.float32)
-    for place, name in enumerate(_COLUMNS):
+    points = np.full((len(arrays["points"]), len(POINT_COLUMNS)), np.nan, np.float32)
+    for place, name in enumerate(POINT_COLUMNS):
         if name in columns:
             points[:, place] = arrays["points"][:, columns.index(name)]
     height = float(arrays.get("radar_height", USUAL_HEIGHT))
@@ -79,7 +79,7 @@ def _problem(arrays: dict[str, np.ndarray]) -> str | None:
             return f"{name} holds NaN or infinity"
     if frames == 0:
         return "it has no frames"
-    if not set(_COLUMNS[:3]) <= set(arrays["point_columns"].ravel().tolist()):
+    if not set(POINT_COLUMNS[:3]) <= set(arrays["point_columns"].ravel().tolist()):
         return "point_columns lacks x, y or z"
     if offsets[0] != 0 or offsets[-1] != len(arrays["points"]) or (offsets[1:] < offsets[:-1]).any():
         return "offsets does not rise from 0 to the number of points"

@@ -15,7 +15,14 @@ if TYPE_CHECKING:
 
     from nocam.formats.table import Table
 
+SLOWEST_HZ = 5.0
+"""A time column slower than this counts frames or milliseconds."""
 _LENGTH_TOLERANCE = 0.1
+
+
+def off_unit(wxyz: Float[np.ndarray, "row 4"]) -> bool:
+    """Whether some quaternion is further from length 1 than rounding explains."""
+    return bool((np.abs(np.linalg.norm(wxyz.clip(-2, 2), axis=1) - 1) > _LENGTH_TOLERANCE).any())
 
 
 def quaternions(table: Table, names: Sequence[str], zero_is_lost: bool = False) -> Float[np.ndarray, "row 4"] | None:

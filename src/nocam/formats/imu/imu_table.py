@@ -11,7 +11,7 @@ import numpy as np
 from nocam.errors import NocamError
 from nocam.files import PathLike
 from nocam.formats.clock import table_time
-from nocam.formats.imu.imu_columns import quaternions, stream
+from nocam.formats.imu.imu_columns import SLOWEST_HZ, quaternions, stream
 from nocam.formats.table import Table, find_header, read_table, write_table
 from nocam.imu.conventions import ACCELERATION_UNITS, TURN_RATE_UNITS
 from nocam.imu.recording import ImuRecording, ImuStream
@@ -25,7 +25,6 @@ _SUFFIXES = {
     "magnetometer": ("mx", "my", "mz"),
 }
 _SENSOR_COLUMN = re.compile(r"(.+)_(q[wxyz]|[agm][xyz])")
-_SLOWEST_HZ = 5.0
 
 
 def _is_header(names: Sequence[str]) -> bool:
@@ -44,7 +43,7 @@ def read_imu_table(path: PathLike, rate: float | None = None) -> ImuRecording:
     """`rate` is used only if the table has no usable clock."""
     table = read_table(path, _is_header, _is_wanted, "time, pelvis_qw, pelvis_qx, ...")
     sites = _sites(table)
-    table, time, notes = table_time(table, rate, _SLOWEST_HZ)
+    table, time, notes = table_time(table, rate, SLOWEST_HZ)
     streams = {site: _stream(table, site, time) for site in sites}
     if not any(streams.values()):
         raise NocamError(f"{path}: the cells of every sensor are empty. Export the recording again.")

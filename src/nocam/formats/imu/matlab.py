@@ -12,17 +12,16 @@ import numpy as np
 from nocam.body import rotations as rot
 from nocam.errors import NocamError
 from nocam.files import PathLike
-from nocam.formats.archive import MOST_RATIO, open_bytes
+from nocam.formats.archive import MOST_RATIO, most_unpacked, open_bytes
 from nocam.formats.clock import from_stamps
-from nocam.formats.imu.imu_columns import stream
+from nocam.formats.imu.imu_columns import SLOWEST_HZ, off_unit, stream
 from nocam.formats.table import LARGEST
 from nocam.imu.recording import ImuRecording, ImuStream
 
 MOST_GIGABYTES = 2
-_HEADER_BYTES, _COMPRESSED, _HARMLESS_BYTES = 128, 15, 1 << 24
+_HEADER_BYTES, _COMPRESSED = 128, 15
 _FIELDS = {"quat": 4, "acc": 3, "gyr": 3, "mag": 3}
 _EXPECTED = "t in seconds, and a struct for each sensor with quat (w x y z), or acc (m/s²) and gyr (rad/s)"
-_SLOWEST_HZ = 5.0
 
 
 def recognises(head: bytes) -> bool:
@@ -63,7 +62,7 @@ def _check_size(content: memoryview, path: PathLike) -> None:
         unpacker, piece = zlib.decompressobj(), 1 << 12
         for start in range(0, len(body) if kind == _COMPRESSED else 0, piece):
             total += len(unpacker.decompress(body[start : start + piece]))
-            if total > min(max(len(content) * MOST_RATIO, _HARMLESS_BYTES), MOST_GIGABYTES * 1e9):
+            if total > most_unpacked(len(content), MOST_GIGABYTES):
                 raise NocamError(
                     f"{path} would unpack to over {MOST_GIGABYTES} GB, or {MOST_RATIO} times its size. "
                     "Save the sensors alone, or a shorter recording."
@@ -85,8 +84,8 @@ def _stream(
     )
     if stamps is not None and not (np.diff(stamps := numbers(stamps, "t", count)) >= 0).all():
         raise NocamError(f"{path}: t runs backwards, or has gaps of NaN. Sort the samples by time.")
-    time, notes = from_stamps(str(path), stamps, np.arange(count), rate, _SLOWEST_HZ)
-    if wxyz is not None and (np.abs(np.linalg.norm(wxyz, axis=1) - 1) > 0.1).any():
+    time, notes = from_stamps(str(path), stamps, np.arange(count), rate, SLOWEST_HZ)
+    if wxyz is not None and off_unit(wxyz):
         raise NocamError(f"{path}: {name}.quat is not of length 1 throughout. Make a lost sample NaN.")
     found = stream(name, str(path), time, None if wxyz is None else rot.normalise(wxyz), *others)
     if found is None or not len(found.time):

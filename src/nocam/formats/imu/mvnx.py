@@ -14,7 +14,7 @@ from nocam.errors import NocamError
 from nocam.files import PathLike
 from nocam.formats.archive import open_bytes
 from nocam.formats.clock import from_counter, needed_rate, unused_rate
-from nocam.formats.imu.imu_columns import stream
+from nocam.formats.imu.imu_columns import off_unit, stream
 from nocam.formats.table import LARGEST, MOST_GIGABYTES
 from nocam.imu.conventions import Conventions
 from nocam.imu.recording import ImuRecording, ImuStream
@@ -40,7 +40,7 @@ class _Document:
         self.indices: list[float] = []
         self.values: dict[str, array[float]] = defaultdict(lambda: array("f"))
         self._depth, self._measured, self._text = 0, False, ""
-        self._parser = parser = expat.ParserCreate()
+        parser = expat.ParserCreate()
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = self._data, self._doctype
@@ -88,8 +88,7 @@ class _Document:
             return None
         values = np.frombuffer(self.values[tag], np.float32).reshape(-1, len(self.labels[owner]), width)
         values = values[:, self.labels[owner].index(label)]
-        off_unit = width == 4 and (np.abs(np.linalg.norm(values.clip(-2, 2), axis=1) - 1) > 0.1).any()
-        if len(values) < len(self.indices) or (np.abs(values) > LARGEST).any() or off_unit:
+        if len(values) < len(self.indices) or (np.abs(values) > LARGEST).any() or (width == 4 and off_unit(values)):
             raise NocamError(f"{self.path}: the <{tag}> of {label} is missing or damaged in a frame. Export it again.")
         return rot.normalise(values) if width == 4 else values
 

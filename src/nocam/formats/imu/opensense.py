@@ -10,7 +10,7 @@ import numpy as np
 from nocam.errors import NocamError
 from nocam.files import PathLike
 from nocam.formats.clock import table_time
-from nocam.formats.imu.imu_columns import quaternions, stream
+from nocam.formats.imu.imu_columns import SLOWEST_HZ, quaternions, stream
 from nocam.formats.imu.layout import MOST_SENSORS
 from nocam.formats.opensim_xml import read_document
 from nocam.formats.table import LARGEST, MOST_GIGABYTES, Header, Table
@@ -24,7 +24,6 @@ _LIMBS = {
 _SITE_OF_BODY = {site: site for site in SITES} | {
     f"{body}_{side[0]}": f"{side}_{site}" for side in ("left", "right") for body, site in _LIMBS.items()
 }
-_SLOWEST_HZ = 5.0
 
 
 def _site(label: str) -> str | None:
@@ -39,7 +38,7 @@ def recognises(head: bytes) -> bool:
 def read_orientations(path: PathLike, rate: float | None = None) -> ImuRecording:
     """A stream for each column. The file holds no acceleration, and does not say which axis is up."""
     labels, table = _read_table(path)
-    table, time, notes = table_time(table, rate, _SLOWEST_HZ)
+    table, time, notes = table_time(table, rate, SLOWEST_HZ)
     sites = [_site(label) for label in labels]
     streams = []
     for label, site in zip(labels, sites, strict=True):
@@ -56,7 +55,9 @@ def _read_table(path: PathLike) -> tuple[list[str], Table]:
     """The sensors' labels, and a table with four columns for each."""
     with open_text(path, MOST_GIGABYTES) as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
-        any(_cells(line)[0].lower() == "endheader" for _, line in lines)
+        for _, line in lines:
+            if _cells(line)[0].lower() == "endheader":
+                break
         first, line = next(lines, (0, ""))
         time, *labels = _cells(line.rstrip())
         if time.lower() != "time" or not 0 < len(labels) <= MOST_SENSORS or len(set(labels)) < len(labels):

@@ -16,7 +16,7 @@ from nocam.files import PathLike
 from nocam.formats.clock import SECONDS
 from nocam.formats.imu.layout import ANGLE_UNITS, ORIENTATIONS, SENSOR, Clock, Layout, Part
 from nocam.formats.table import plain_name
-from nocam.formats.text import open_text
+from nocam.formats.text import read_text
 from nocam.imu.conventions import ACCELERATION_UNITS, ACCELERATIONS, ORDERS, TURN_RATE_UNITS, Z_UP_FROM, Conventions
 from nocam.imu.poses import POSES, pose_name
 from nocam.imu.site_labels import UNUSED, site_or_unused
@@ -24,7 +24,7 @@ from nocam.imu.sites import SITES
 
 FORMAT_VERSION = 1
 DECLARED = "table declared in the rig file"
-_MOST_GIGABYTES = 1e-4
+_MOST_MEGABYTES = 0.1
 _WIDTHS = {"quaternion": 4, "matrix": 9, "euler": 3, "acceleration": 3, "gyroscope": 3, "magnetometer": 3}
 _KEYS: dict[str, dict[str, type]] = {
     "": {"format_version": int, "height": float, "pose": str, "rate": float, "start_together": bool}
@@ -72,14 +72,13 @@ class Rig:
 
 
 def read_rig(path: PathLike) -> Rig:
-    with open_text(path, _MOST_GIGABYTES) as file:
-        text = file.read()
+    text = read_text(path, _MOST_MEGABYTES, "a rig file, as `nocam check --draft-rig FILE` writes")
     with _at(str(path)):
         try:
             document = tomllib.loads(text)
         except (ValueError, RecursionError) as error:
             raise NocamError(f"not TOML ({error}). `nocam check --draft-rig FILE` writes a rig file.") from None
-        if (version := document.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        if isinstance(version := document.get("format_version"), int) and version > FORMAT_VERSION:
             raise NocamError(f"format_version is {version!r}; this nocam reads {FORMAT_VERSION}. Upgrade nocam.")
         top = _checked(document, "")
         conventions = Conventions(**_checked(top.get("conventions", {}), "conventions"))

@@ -11,6 +11,7 @@ import numpy as np
 
 from nocam.errors import NocamError
 from nocam.files import PathLike
+from nocam.formats.archive import open_bytes
 from nocam.formats.radar.ti_config import RawSetup, TiConfig, frame_period
 from nocam.formats.radar.ti_packets import MAGIC
 from nocam.radar.chirp import MIN_LOOPS, MIN_SAMPLES, Chirp
@@ -39,12 +40,9 @@ def read_adc(path: PathLike, config: TiConfig, rate: float | None = None) -> Raw
 
 
 def _bytes_at(path: PathLike, start: int, count: int) -> bytes:
-    try:
-        with Path(path).open("rb") as file:
-            file.seek(start)
-            return file.read(count)
-    except OSError as error:
-        raise NocamError(f"{path}: cannot be read ({error.strerror}).") from error
+    with open_bytes(path) as file:
+        file.seek(start)
+        return file.read(count)
 
 
 def from_adc(

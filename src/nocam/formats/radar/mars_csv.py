@@ -1,9 +1,8 @@
-"""The radar and Kinect CSV files of the MARS data set."""
+"""The radar CSV files of the MARS data set."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,40 +12,22 @@ from nocam.formats.radar.radar_columns import POINT_COLUMNS, table_frames, table
 from nocam.formats.table import find_header, read_table
 from nocam.radar.recording import Mounting, RadarRecording
 
-if TYPE_CHECKING:
-    from jaxtyping import Float
-
 MOUNTING = Mounting(height=1.0)
 _FRAME, _SIZE, _STAMP = "frame_#", "#_obj", "abs_time"
-_KINECT_JOINTS = (
-    "SpineBase", "HipRight", "KneeRight", "AnkleRight", "HipLeft", "KneeLeft", "AnkleLeft",
-    "SpineMid", "SpineShoulder", "Neck", "Head",
-    "ShoulderLeft", "ElbowLeft", "WristLeft", "ShoulderRight", "ElbowRight", "WristRight",
-)  # fmt: skip
-_KINECT_COLUMNS = [f"{joint.lower()}_{axis}" for joint in _KINECT_JOINTS for axis in "xyz"]
 
 
-def _is_radar_header(names: Sequence[str]) -> bool:
+def _is_header(names: Sequence[str]) -> bool:
     return {_FRAME, "x", "y"} <= set(names)
 
 
-def _is_kinect_header(names: Sequence[str]) -> bool:
-    return {"spinebase_x", "spineshoulder_x"} <= set(names)
-
-
 def recognises(head: bytes) -> bool:
-    """Whether this is a radar file."""
-    return find_header(head, _is_radar_header) is not None
-
-
-def recognises_kinect(head: bytes) -> bool:
-    return find_header(head, _is_kinect_header) is not None
+    return find_header(head, _is_header) is not None
 
 
 def read_mars_csv(path: PathLike, rate: float | None = None) -> RadarRecording:
     """Timed by the frame numbers, at `rate` or else at the rate that `Abs Time` shows."""
     wanted = (_FRAME, _SIZE, _STAMP, *POINT_COLUMNS)
-    table = read_table(path, _is_radar_header, wanted.__contains__, "Frame #, # Obj, X, Y, Z, Doppler, Intensity")
+    table = read_table(path, _is_header, wanted.__contains__, "Frame #, # Obj, X, Y, Z, Doppler, Intensity")
     firsts, whole = table_frames(table, _FRAME)
     if (promised := table.column(_SIZE)) is not None:
         short = np.diff(firsts, append=len(table)) < promised[firsts]
@@ -68,11 +49,3 @@ def _rate(count: np.ndarray, stamps: np.ndarray) -> float | None:
     """From the steps between consecutive frames, if the stamps are fine enough to tell those apart."""
     steps = np.diff(stamps)[np.diff(count) == 1]
     return 1 / float(steps.mean()) if len(steps) and np.median(steps) > 0 and steps.min() >= 0 else None
-
-
-def read_mars_kinect(path: PathLike) -> Float[np.ndarray, "frame 17 3"]:
-    """Keypoints in the radar's axes. The file has no clock: row i belongs to frame i of its radar file."""
-    table = read_table(path, _is_kinect_header, _KINECT_COLUMNS.__contains__, "SpineBase_X, SpineMid_X, ...")
-    keypoints = np.full((table.places[-1] + 1, len(_KINECT_JOINTS), 3), np.nan, np.float32)
-    keypoints[table.places] = table.columns(_KINECT_COLUMNS).reshape(len(table), -1, 3)
-    return keypoints

@@ -6,14 +6,14 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from nocam.errors import NocamError
 from nocam.files import PathLike
+from nocam.formats.text import ENCODING, read_text
 from nocam.radar.chirp import Antennas, Chirp
 from nocam.radar.recording import Mounting
 
-MAX_BYTES = 1 << 20
+MOST_MEGABYTES = 1
 
 # The commands that are read, and how many values each may have. All others are passed over.
 _VALUES = {
@@ -57,6 +57,8 @@ class TiConfig:
     """None unless the frame is a loop over one profileCfg."""
     raw: RawSetup | str = "it has no chirp settings"
     """The setup for raw ADC data, or the reason why such data cannot be processed."""
+    script: tuple[tuple[str, str], ...] = ()
+    """Every command, to send to a radar: its place in the file, and its text without comments."""
 
 
 @dataclass(frozen=True)
@@ -79,33 +81,29 @@ _Commands = dict[str, list[_Command]]
 
 
 def recognises(head: bytes) -> bool:
-    return _COMMAND.search(head.decode("utf-8-sig", "replace").replace("\r", "\n")) is not None
+    return _COMMAND.search(head.decode(ENCODING, "replace").replace("\r", "\n")) is not None
 
 
 def read_config(path: PathLike) -> TiConfig:
-    try:
-        with Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise NocamError(f"{path}: cannot be read ({error.strerror}).") from error
-    if len(content) > MAX_BYTES:
-        raise NocamError(f"{path}: is larger than 1 MiB, so it is no TI configuration. Give the radar's .cfg file.")
-    return parse_config(content.decode("utf-8-sig", "replace").splitlines(), str(path))
+    return parse_config(read_text(path, MOST_MEGABYTES, "the radar's .cfg file").splitlines(), str(path))
 
 
 def parse_config(lines: Iterable[str], source: str) -> TiConfig:
     """As on the device, a later command replaces an earlier one, and flushCfg forgets the chirps and frames."""
     commands: _Commands = {}
-    platform = ""
+    platform, script = "", []
     for number, line in enumerate(lines, 1):
         if found := re.match(r"\s*%\s*Platform\s*:\s*(\S+)", line, re.IGNORECASE):
             platform = found[1]
         word, *fields = re.split("[%#]", line, maxsplit=1)[0].split() or [""]
+        place = f"{source}, line {number}"
+        if word:
+            script.append((place, " ".join([word, *fields])))
         if word.lower() == "flushcfg":
             for stale in ("profileCfg", "chirpCfg", "frameCfg", "subFrameCfg"):
                 commands.pop(stale, None)
         elif name := _NAMES.get(word.lower()):
-            commands.setdefault(name, []).append(_command(f"{source}, line {number}: {name}", fields, _VALUES[name]))
+            commands.setdefault(name, []).append(_command(f"{place}: {name}", fields, _VALUES[name]))
     if not commands:
         raise NocamError(
             f"{source}: has no frameCfg, profileCfg or sensorPosition line. "
@@ -113,7 +111,7 @@ def parse_config(lines: Iterable[str], source: str) -> TiConfig:
         )
     loop = _loop(commands)
     chirp, raw = (None, loop) if isinstance(loop, str) else (loop[0], _raw_setup(commands, platform, loop[1]))
-    return TiConfig(source, _period(commands), _mounting(commands), chirp, raw)
+    return TiConfig(source, _period(commands), _mounting(commands), chirp, raw, tuple(script))
 
 
 def frame_period(config: TiConfig | None, rate: float | None) -> float | None:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import struct
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nocam.errors import NocamError
 from nocam.files import PathLike, atomic_write
+from nocam.formats.archive import open_bytes
 from nocam.formats.clock import NoClockError
 from nocam.formats.radar import ti_packets
 from nocam.formats.radar.ti_config import TiConfig, frame_period
@@ -19,7 +19,7 @@ from nocam.radar.recording import RadarRecording
 if TYPE_CHECKING:
     from jaxtyping import Int
 
-MAX_BYTES = 1 << 30
+MOST_GIGABYTES = 1
 """Three hours of a saturated line at 921,600 baud."""
 MAX_GAP = 600.0
 """Seconds. A frame count that leaps further is taken to have restarted."""
@@ -43,15 +43,11 @@ def doppler_unit(headers: np.ndarray, config: TiConfig | None) -> np.ndarray:
 def read_uart(path: PathLike, config: TiConfig | None = None, rate: float | None = None) -> RadarRecording:
     """Every whole frame, from time 0. The period comes from `rate` (Hz), else `config`, else the radar's CPU clock."""
     period = frame_period(config, rate)
-    try:
-        with Path(path).open("rb") as file:
-            if (size := Path(path).stat().st_size) > MAX_BYTES:
-                raise NocamError(f"{path}: is larger than 1 GiB, the limit for a UART capture. Split it anywhere.")
-            head = file.read(_BLOCK_BYTES)
-            file.seek(0)
-            blocks = list(ti_packets.stream(iter(lambda: file.read(_BLOCK_BYTES), b"")))
-    except OSError as error:
-        raise NocamError(f"{path}: cannot be read ({error.strerror}).") from error
+    with open_bytes(path, MOST_GIGABYTES) as file:
+        head = file.read(_BLOCK_BYTES)
+        file.seek(0)
+        blocks = list(ti_packets.stream(iter(lambda: file.read(_BLOCK_BYTES), b"")))
+        size = file.tell()
     headers = np.concatenate([block.headers for block in blocks])
     points = np.concatenate([block.points for block in blocks])
     _require_points(path, head, blocks, len(headers))
