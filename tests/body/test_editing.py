@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from nocam import Motion, NocamError, Skeleton
 from nocam.body import rotations as rot
 from nocam.body.contacts import clearance, foot_contacts
-from nocam.body.editing import chain, even_times, resample, retarget, standing
+from nocam.body.editing import chain, resample, retarget, standing
+from nocam.body.timing import even_times
 
 
 def test_resampling_a_steady_spin_gives_the_closed_form():

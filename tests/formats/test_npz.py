@@ -5,6 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nocam import NocamError, load_motion
+from nocam.biomech import analyse_gait
+from nocam.body.editing import resample
 
 
 def minimal(motion):
@@ -61,3 +63,14 @@ def test_a_broken_file_is_named(walk, tmp_path, change, words):
     np.savez(tmp_path / "walk.npz", **minimal(walk) | change)
     with pytest.raises(NocamError, match=rf"walk\.npz.*{words}"):
         load_motion(tmp_path / "walk.npz")
+
+
+@pytest.mark.parametrize("dtype", [int, float])
+def test_zeros_and_ones_are_flags(walk, tmp_path, dtype):
+    flags = replace(walk, present=walk.time < 9, sensors=np.tile(walk.time[:, None] > 1, 13))
+    np.savez(
+        tmp_path / "a.npz", **minimal(walk), present=flags.present.astype(dtype), sensors=flags.sensors.astype(dtype)
+    )
+    loaded = load_motion(tmp_path / "a.npz")
+    assert analyse_gait(loaded) == analyse_gait(flags) and analyse_gait(flags).strides
+    assert_array_equal(resample(loaded, 47).present, resample(flags, 47).present)

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 import pytest
 
-from nocam.body.editing import stretches
+from nocam.body.timing import stretches
 from nocam.live.sensor_logger import MAX_BODY_BYTES, MAX_CONNECTIONS, SensorLogger
 
 from .emulators import HOST, UP, logger_timeline, play, port_of, post, standing_first, turn_of

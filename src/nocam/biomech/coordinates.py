@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from nocam.body.editing import bracket, resample
+from nocam.body.editing import resample
 from nocam.body.motion import Motion
 from nocam.body.osim.transfer import fit_motion, to_motion
+from nocam.body.timing import bracket
 from nocam.errors import NocamError
 from nocam.files import PathLike
 from nocam.formats.motion.mot import read_mot

@@ -12,8 +12,9 @@ import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.body.contacts import SLOWEST_BELT, belt_velocity, foot_contacts, treadmill
-from nocam.body.editing import stretches
+from nocam.body.presence import presence
 from nocam.body.skeleton import FOOT_POINTS, joints
+from nocam.body.timing import stretches
 
 if TYPE_CHECKING:
     from jaxtyping import Bool
@@ -105,7 +106,7 @@ def _mean(values: list[float]) -> float:
 
 def analyse_gait(motion: Motion) -> Gait:
     """No event lies in a gap or at its edge, and no stride spans a gap or a halt."""
-    gaps = np.zeros(len(motion), bool) if motion.present is None else ~motion.present
+    gaps = ~presence(motion)
     if motion.sensors is not None and len(motion) > 1:
         gaps = gaps | _without_short(np.logical_not(motion.sensors.any(1)), SHORTEST_GAP * motion.fps)
     events, strides = [], []

@@ -10,6 +10,7 @@ import numpy as np
 
 from nocam.body.osim.model import HEADING, TRAVEL
 from nocam.body.osim.transfer import fit_motion
+from nocam.body.presence import presence
 from nocam.errors import NocamError
 from nocam.formats.motion.osim import read_osim
 from nocam.formats.table import write_table
@@ -42,7 +43,7 @@ def muscle_tendon_lengths(motion: Motion, osim: PathLike) -> dict[str, Float[np.
     ]
     paths = [muscle.getGeometryPath() for muscle in muscles]
     lengths = np.full((len(motion), len(muscles)), np.nan)
-    for frame in range(len(motion)) if motion.present is None else np.flatnonzero(motion.present):
+    for frame in np.flatnonzero(presence(motion)):
         for coordinate, values in moved:
             coordinate.setValue(state, values[frame], False)  # the couplings are in the values already
         model.realizePosition(state)

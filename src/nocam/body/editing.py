@@ -1,4 +1,4 @@
-"""Making motions out of other motions: resampling, retargeting and joining."""
+"""Making motions: someone who stands, and other motions resampled, retargeted, moved or joined."""
 
 from __future__ import annotations
 
@@ -12,52 +12,18 @@ from nocam.body import rotations as rot
 from nocam.body.contacts import clearance
 from nocam.body.motion import Motion
 from nocam.body.skeleton import JOINT_NAMES, Skeleton, joints
-from nocam.errors import NocamError
+from nocam.body.timing import blocks, bracket, even_times
 
 if TYPE_CHECKING:
-    from jaxtyping import Bool, Float, Int
+    from jaxtyping import Float
 
-MAX_FRAMES = 10_000_000
-"""The longest motion: 27 hours at 100 Hz."""
-MAX_FPS = 10_000
 _BLOCK = 8192
-
-
-def check_fps(fps: float) -> None:
-    if not 0 < fps <= MAX_FPS:
-        raise NocamError(f"The frame rate is {fps:g}. Expected more than 0 and at most {MAX_FPS} frames a second.")
-
-
-def even_times(start: float, end: float, fps: float) -> Float[np.ndarray, " time"]:
-    """Times `1 / fps` apart, from `start` up to `end`."""
-    check_fps(fps)
-    count = int((end - start) * fps + 0.01) + 1
-    if count > MAX_FRAMES:
-        raise NocamError(
-            f"{end - start:g} s at {fps:g} Hz are {count} frames, and the limit is {MAX_FRAMES}. "
-            "Check the time stamps for a jump, or split the recording."
-        )
-    return start + np.arange(count) / fps
-
-
-def bracket(
-    known: Float[np.ndarray, " known"], wanted: Float[np.ndarray, " wanted"]
-) -> tuple[Int[np.ndarray, " wanted"], Int[np.ndarray, " wanted"], Float[np.ndarray, " wanted"]]:
-    """For each wanted time: the known ones at or before and at or after it, and the weight of the second."""
-    place = np.interp(wanted, known, np.arange(len(known))).round(3)
-    before = place.astype(int)
-    return before, np.ceil(place).astype(int), (place - before).astype(np.float32)
-
-
-def stretches(mask: Bool[np.ndarray, " time"]) -> Int[np.ndarray, "stretch 2"]:
-    """The first frame of each run of true frames, and the frame after its last."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
 def resample(motion: Motion, fps: float) -> Motion:
     """The same motion at another frame rate."""
     time = even_times(motion.time[0], motion.time[-1], fps)
-    resampled = Motion.join([_at(motion, time[start : start + _BLOCK]) for start in range(0, len(time), _BLOCK)])
+    resampled = Motion.join([_at(motion, time[rows]) for rows in blocks(len(time), _BLOCK)])
     if motion.coordinates:
         resampled = replace(resampled, coordinates=_coordinates_at(motion, motion.coordinates, time))
     if motion.point_frames is None:
@@ -109,6 +75,15 @@ def retarget(motion: Motion, skeleton: Skeleton) -> Motion:
         motion, skeleton=skeleton, positions=relative + root[:, None], keypoints=None, points=None, point_frames=None,
         coordinates=None,
     )  # fmt: skip
+
+
+def on_floor(motion: Motion, tolerance: float = 0.0) -> Motion:
+    """The motion raised or lowered to the floor, unless it is within `tolerance` metres of it."""
+    gap = np.float32(np.quantile(motion.skeleton.lowest(motion.positions), 0.05))
+    if abs(gap) <= tolerance:
+        return motion
+    note = [f"Moved {'down' if gap > 0 else 'up'} by {abs(gap):.2f} m, onto the floor."] if tolerance else []
+    return replace(motion, positions=motion.positions - gap * rot.Y, notes=(*motion.notes, *note))
 
 
 def in_place(motion: Motion) -> Motion:

@@ -9,9 +9,9 @@ from scipy.interpolate import CubicSpline
 
 from nocam.body import rotations as rot
 from nocam.body.contacts import foot_contacts, speeds
-from nocam.body.editing import even_times
 from nocam.body.motion import Motion
 from nocam.body.skeleton import FOOT_POINTS, MOVING, joints
+from nocam.body.timing import even_times
 
 if TYPE_CHECKING:
     from jaxtyping import Float

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from nocam.body import rotations as rot
+from nocam.body.editing import on_floor
 from nocam.body.motion import Motion
 from nocam.body.rig import Rig
 from nocam.body.rig_axes import t_pose_axes
@@ -56,15 +57,6 @@ def rig_motion(rig: Rig, source: str) -> Motion:
     if not stands:
         notes.append("The rest pose is not of someone standing, so the most upright frames count as a straight back.")
     return on_floor(_motion(rig, found, axes, float(leg * scale / _LEG_SHARE), tuple(notes)), _OFF_FLOOR)
-
-
-def on_floor(motion: Motion, tolerance: float = 0.0) -> Motion:
-    """The motion raised or lowered to the floor, unless it is within `tolerance` metres of it."""
-    gap = np.float32(np.quantile(motion.skeleton.lowest(motion.positions), 0.05))
-    if abs(gap) <= tolerance:
-        return motion
-    note = [f"Moved {'down' if gap > 0 else 'up'} by {abs(gap):.2f} m, onto the floor."] if tolerance else []
-    return replace(motion, positions=motion.positions - gap * rot.Y, notes=(*motion.notes, *note))
 
 
 def _posed_frames(rig: Rig) -> int:

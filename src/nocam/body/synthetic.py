@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.editing import even_times, standing_rotations
+from nocam.body.editing import standing_rotations
 from nocam.body.motion import Motion
 from nocam.body.skeleton import FOOT_POINTS, Skeleton, joints
+from nocam.body.timing import even_times
 
 _SIDES = np.array([1, -1])  # left, right
 _STRIDE_SECONDS = 1.1

@@ -8,8 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from nocam.body.editing import check_fps, retarget
+from nocam.body.editing import retarget
 from nocam.body.rig_motion import rig_motion
+from nocam.body.timing import check_fps
 from nocam.errors import NocamError
 from nocam.formats.datasets.amass import amass_subject, read_amass
 from nocam.formats.datasets.arrays import PICKLES, array_names, load_named

@@ -87,6 +87,7 @@ def motion_from_arrays(arrays: dict[str, np.ndarray], path: PathLike) -> Motion:
     if not np.allclose(np.linalg.norm(arrays["rotations"], axis=-1), 1, atol=0.01):
         raise refuse("its rotations are not unit quaternions")
     stored: dict[str, Any] = {name: arrays[name] for name in (*shapes, "points", "point_frames") if name in arrays}
+    stored |= {name: stored[name].astype(bool) for name in ("present", "sensors") if name in stored}
     return Motion(
         Skeleton.from_offsets(arrays["offsets"]),
         person=int(person),

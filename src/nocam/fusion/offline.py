@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nocam.body.editing import even_times
 from nocam.body.motion import Motion
+from nocam.body.timing import even_times
 from nocam.fusion.echoes import moving
 from nocam.fusion.fuser import Fuser
 from nocam.fusion.history import of_keypoints

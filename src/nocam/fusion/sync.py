@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from nocam.body.editing import bracket, even_times
 from nocam.body.keypoints import keypoints as keypoints_of
 from nocam.body.motion import Motion
+from nocam.body.timing import bracket, even_times
 from nocam.fusion.fuser import Registration
 from nocam.fusion.link import peak_offset
 from nocam.fusion.movement import SPAN, energy, facing, movement, on_floor

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.editing import even_times
+from nocam.body.timing import even_times
 from nocam.errors import NocamError
 from nocam.imu.orientation import whole_orientation
 from nocam.imu.recording import ImuFrames, ImuRecording, ImuStream

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.editing import even_times
 from nocam.body.motion import Motion
 from nocam.body.skeleton import DEFAULT_HEIGHT, Skeleton
+from nocam.body.timing import even_times
 from nocam.errors import NocamError
 from nocam.imu.denoiser import PRIOR, Denoiser, DenoisingSteps, layout_of
 from nocam.imu.inpainting import estimates

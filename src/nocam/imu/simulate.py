@@ -10,9 +10,9 @@ import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.body.contacts import foot_contacts
-from nocam.body.editing import bracket, even_times
 from nocam.body.motion import Motion
 from nocam.body.skeleton import Skeleton
+from nocam.body.timing import bracket, even_times
 from nocam.errors import NocamError
 from nocam.imu.faults import Faults, disturb, lose, losses
 from nocam.imu.recording import GRAVITY, Z_UP_FROM_Y_UP, ImuFrames

@@ -9,8 +9,8 @@ from itertools import repeat
 
 import numpy as np
 
-from nocam.body.editing import even_times
 from nocam.body.skeleton import CONTACT_NAMES
+from nocam.body.timing import even_times
 from nocam.errors import NocamError
 from nocam.formats.journal import Calibration, Cloud, Event, Frame, Placement, Sample
 from nocam.imu.align import period_of

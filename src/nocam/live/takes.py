@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.editing import check_fps
 from nocam.body.motion import Motion, Pose
+from nocam.body.timing import check_fps
 from nocam.errors import NocamError
 from nocam.files import PathLike
+from nocam.formats.motion.mot import is_mot
 from nocam.formats.motions import writer_for
 from nocam.live.naming import create
 
@@ -65,7 +66,7 @@ class _Take:
 class Takes:
     def __init__(self, path: PathLike, fps: float, bone_names: str, say: Callable[[str], None]) -> None:
         check_fps(fps)
-        if Path(path).suffix.lower() == ".mot":
+        if is_mot(path):
             raise NocamError(f"{path}: takes cannot be .mot files. Take .npz, then use nocam convert with --osim.")
         self._write, self._path, self._fps, self._say = writer_for(path, bone_names), path, fps, say
         self.rolling = False

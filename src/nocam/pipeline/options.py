@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from nocam.body.editing import check_fps
 from nocam.body.skeleton import check_height
+from nocam.body.timing import check_fps
 from nocam.errors import NocamError
 from nocam.formats.imu.opensense import read_mapping
 from nocam.formats.imu.rig import Rig, read_rig

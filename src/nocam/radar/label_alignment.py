@@ -12,10 +12,10 @@ import numpy as np
 from scipy import optimize, signal
 
 from nocam.body import rotations as rot
-from nocam.body.editing import bracket, even_times
 from nocam.body.keypoint_metrics import best_rotation
 from nocam.body.keypoint_shape import ANKLES, named
 from nocam.body.motion import Motion
+from nocam.body.timing import bracket, even_times
 from nocam.errors import NocamError
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.editing import bracket, even_times
 from nocam.body.keypoints import keypoints as keypoints_of
 from nocam.body.motion import Motion
+from nocam.body.timing import bracket, even_times
 from nocam.errors import NocamError
 from nocam.radar.axes import LEVEL, USUAL_HEIGHT, check_mounting, turned, world_from_radar
 from nocam.radar.devices import Device, device_named

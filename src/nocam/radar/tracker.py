@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nocam.body.editing import bracket, even_times, standing
+from nocam.body.editing import standing
 from nocam.body.keypoint_fit import NEAREST_KEYPOINT, fit_skeleton
 from nocam.body.keypoints import keypoints as keypoints_of
 from nocam.body.motion import Motion, Pose
 from nocam.body.rotations import continuous
 from nocam.body.skeleton import Skeleton
+from nocam.body.timing import bracket, even_times
 from nocam.errors import NocamError, NocamWarning
 from nocam.radar.axes import MAX_HEIGHT, measured, turned, world_from_radar
 from nocam.radar.crowd import SETTLED_SECONDS

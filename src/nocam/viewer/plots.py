@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body.angles import joint_angles
-from nocam.body.editing import stretches
 from nocam.body.motion import Motion
+from nocam.body.timing import stretches
 from nocam.imu.sites import SITES
 from nocam.viewer.stage import CONTACT, LOST, SENSOR, Stage
 
@@ -95,7 +95,7 @@ def timeline(stage: Stage, frames: range) -> str:
     rows = {"person": _bars(present, "#6096d6")}
     if motion.sensors is not None:
         for site in stage.worn:
-            heard = motion.sensors[part, site].astype(bool)
+            heard = motion.sensors[part, site]
             rows[SITES[site].replace("_", " ")] = _bars(heard, f"rgb{SENSOR}") + _bars(~heard, f"rgb{LOST}")
     if motion.point_frames is not None:
         rows["radar points"] = _bars(np.bincount(motion.point_frames, minlength=len(motion))[part] > 0, f"rgb{SENSOR}")

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.editing import bracket
 from nocam.body.mannequin import Mannequin
 from nocam.body.motion import Motion
+from nocam.body.presence import last_seen, presence
 from nocam.body.skeleton import FOOT_POINTS, joints
+from nocam.body.timing import bracket, frame_rate
 from nocam.errors import NocamError
-from nocam.formats.motion.sources import frame_rate, last_seen, presence
 from nocam.imu.simulate import places_on_skin
 from nocam.imu.sites import SITE_JOINTS
 
@@ -98,7 +98,7 @@ class Stage:
         worn = self.worn if there else self.worn[:0]
         turns = world[SITE_JOINTS[worn]]
         sensors = Figure(turns, positions[SITE_JOINTS[worn]] + rot.rotate(turns, self._places[: len(worn)]))
-        heard = np.zeros(0, bool) if motion.sensors is None else motion.sensors[frame, worn].astype(bool)
+        heard = np.zeros(0, bool) if motion.sensors is None else motion.sensors[frame, worn]
         planted = (
             FOOT_POINTS[motion.contacts[frame] > 0.5] if there and motion.contacts is not None else FOOT_POINTS[:0]
         )

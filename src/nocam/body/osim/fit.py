@@ -13,6 +13,7 @@ import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.body.osim.model import FREEDOMS, GROUND, HEADING, SEGMENTS, Axis, Joint, OsimModel, sided
+from nocam.body.timing import blocks
 from nocam.errors import NocamError, unknown
 
 if TYPE_CHECKING:
@@ -51,9 +52,8 @@ def fit_orientations(model: OsimModel, wxyz: Mapping[str, Float[np.ndarray, "tim
             joints.pop()
         if not joints:
             continue
-        limb, blocks = _Limb(model, joints), []
-        for start in range(0, frames, _BLOCK):
-            rows = slice(start, start + _BLOCK)
+        limb, solved = _Limb(model, joints), []
+        for rows in blocks(frames, _BLOCK):
             base = placed[joints[0].parent][rows]
             own = {
                 joint.body: rot.between(base, targets[joint.body][rows]) for joint in joints if joint.body in targets
@@ -61,8 +61,8 @@ def fit_orientations(model: OsimModel, wxyz: Mapping[str, Float[np.ndarray, "tim
             angles, clamped = limb.solve(own)
             if end in ("pelvis", "torso"):  # other limbs start from these
                 base = rot.multiply(base, limb.pose(angles)[0][joints[-1].body])
-            blocks.append((angles, clamped, base))
-        angles, clamped, tip = map(np.concatenate, zip(*blocks, strict=True))
+            solved.append((angles, clamped, base))
+        angles, clamped, tip = map(np.concatenate, zip(*solved, strict=True))
         if end in ("pelvis", "torso"):
             placed.update({joint.body: tip for joint in joints})
         for index, name in enumerate(limb.names):
@@ -129,13 +129,13 @@ class _Limb:
 
     def _normal_equations(self, angles: np.ndarray, targets: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         orientations, spins = self.pose(angles)
-        blocks = []
+        rows = []
         for body, target in targets.items():
             miss = _swing_and_twist(rot.between(orientations[body], target))
             block = np.concatenate([spins[body] @ rot.to_matrix(orientations[body]), miss[:, None]], 1)
             block[..., 1] *= _TWIST_WEIGHTS.get(body, 1) ** 0.5  # long bones lie along their own Y
-            blocks.append(block)
-        stacked = np.concatenate(blocks, -1)
+            rows.append(block)
+        stacked = np.concatenate(rows, -1)
         products = stacked @ np.ascontiguousarray(stacked.swapaxes(1, 2))
         return products[:, :-1, :-1], products[:, :-1, -1]
 

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.editing import stretches
 from nocam.body.motion import Motion
 from nocam.body.osim.fit import Fit, fit_orientations
 from nocam.body.osim.model import FREEDOMS, HEADING, SEGMENTS, TRAVEL, Coordinates, OsimModel, sided
+from nocam.body.presence import presence
 from nocam.body.skeleton import FOOT_POINTS, PARENTS, Skeleton, joints
+from nocam.body.timing import blocks, stretches
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float
@@ -65,7 +66,7 @@ def hips(model: OsimModel, coordinates: Coordinates) -> Float[np.ndarray, "time 
 
 
 def fit_angles(motion: Motion, model: OsimModel) -> Fit:
-    world = np.concatenate([motion.cut(rows).world_rotations[:, _JOINTS] for rows in _blocks(len(motion))])
+    world = np.concatenate([motion.cut(rows).world_rotations[:, _JOINTS] for rows in blocks(len(motion), _BLOCK)])
     bodies = zip(SHARED, world.swapaxes(0, 1), _in_world(model, T_POSE)[_SHARED_SEGMENTS], strict=True)
     return fit_orientations(
         model, {body: rot.multiply(GROUND_FROM_WORLD, rot.multiply(ours, rest)) for body, ours, rest in bodies}
@@ -75,20 +76,16 @@ def fit_angles(motion: Motion, model: OsimModel) -> Fit:
 def fit_motion(motion: Motion, model: OsimModel) -> Motion:
     """The same motion with the model's `coordinates`, and with notes on what the model could not follow."""
     fit = fit_angles(motion, model)
-    present = np.ones(len(motion), bool) if motion.present is None else motion.present
+    present = presence(motion)
     start = motion.positions[present.argmax(), 0]
     travel = [
         _travel(motion.cut(rows), start, model, {name: angle[rows] for name, angle in fit.angles.items()})
-        for rows in _blocks(len(motion))
+        for rows in blocks(len(motion), _BLOCK)
     ]
     fitted = fit.angles | dict(zip(TRAVEL, np.concatenate(travel).T, strict=True))
     coordinates = model.complete(fitted, [name for name in model.coordinates if name in _WRITTEN])
     notes = _clamping(fit, motion.time, present) + _beyond_range(coordinates, model, present)
     return replace(motion, coordinates=coordinates, notes=(*motion.notes, *notes))
-
-
-def _blocks(frames: int) -> list[slice]:
-    return [slice(start, start + _BLOCK) for start in range(0, frames, _BLOCK)]
 
 
 def _travel(motion: Motion, start: np.ndarray, model: OsimModel, angles: Coordinates) -> Float[np.ndarray, "time 3"]:

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.editing import MAX_FPS
+from nocam.body.editing import on_floor
 from nocam.body.motion import Motion
-from nocam.body.rig_motion import on_floor
 from nocam.body.skeleton import DEFAULT_HEIGHT, HEIGHT_RANGE, JOINT_NAMES, Skeleton
+from nocam.body.timing import MAX_FPS
 from nocam.errors import NocamError
 from nocam.formats.datasets.arrays import checked, load_named
 from nocam.formats.datasets.body_model import BODY_JOINTS, Body, BodyModel

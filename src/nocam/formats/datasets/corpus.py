@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from nocam.errors import NocamError, NocamWarning
 from nocam.formats.datasets.clip import Clip
-from nocam.formats.datasets.opensim_trials import holds_coordinates, is_mot, mot_subject, read_trial
+from nocam.formats.datasets.opensim_trials import holds_coordinates, mot_subject, read_trial
+from nocam.formats.motion.mot import is_mot
 from nocam.formats.motion_inputs import SUFFIXES, file_clips, file_subjects, kind_of
 
 if TYPE_CHECKING:

@@ -24,10 +24,6 @@ _NOT_A_PERSON = {"models", "model", "osim_results", "opensimdata"}
 _HEADER_CHARACTERS, _LONGEST_STEP = 1 << 16, 1.5
 
 
-def is_mot(path: Path) -> bool:
-    return path.suffix.lower() == ".mot"
-
-
 def holds_coordinates(path: Path) -> bool:
     """Ground forces come in .mot files too."""
     with open_text(path, np.inf) as file:

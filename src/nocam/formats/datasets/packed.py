@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.editing import check_fps
 from nocam.body.motion import Motion
 from nocam.body.skeleton import JOINT_NAMES, Skeleton
+from nocam.body.timing import check_fps
 from nocam.errors import NocamError
 from nocam.formats.datasets.arrays import checked
 from nocam.formats.datasets.clip import Clip

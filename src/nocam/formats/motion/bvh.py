@@ -9,10 +9,11 @@ import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.body.motion import Motion
+from nocam.body.presence import last_seen
 from nocam.body.skeleton import JOINT_NAMES, Skeleton
+from nocam.body.timing import blocks, frame_rate
 from nocam.files import atomic_write
-from nocam.formats.motion.decimals import blocks, decimal_rows
-from nocam.formats.motion.sources import frame_rate, last_seen
+from nocam.formats.motion.decimals import BLOCK, decimal_rows
 
 if TYPE_CHECKING:
     from jaxtyping import Float
@@ -32,7 +33,7 @@ def write_bvh(motion: Motion, path: PathLike, names: Sequence[str] = JOINT_NAMES
     shown, previous = last_seen(motion), None
     with atomic_write(path) as file:
         file.write("\n".join(header).encode())
-        for block in blocks(len(motion)):
+        for block in blocks(len(motion), BLOCK):
             angles = _without_jumps(_zxy_angles(motion.rotations[shown[block]][:, order]), previous)
             previous = angles[-1:]
             root = motion.positions[shown[block], 0] * _CENTIMETRES

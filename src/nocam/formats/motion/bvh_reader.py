@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nocam.body.editing import MAX_FPS
 from nocam.body.rig import MAX_JOINTS, Rig, from_euler
+from nocam.body.timing import MAX_FPS
 from nocam.errors import NocamError
 from nocam.formats.numbers import number_rows, numbers
 from nocam.formats.text import open_text

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nocam.body.presence import presence
+from nocam.body.timing import frame_rate
 from nocam.files import atomic_write
-from nocam.formats.motion.sources import frame_rate, presence
 
 if TYPE_CHECKING:
     from nocam.body.motion import Motion

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 BLOCK = 1024
 """Rows that fit the processor's cache."""
-
-
-def blocks(count: int) -> Iterator[slice]:
-    return (slice(start, start + BLOCK) for start in range(0, count, BLOCK))
 
 
 def decimal_rows(groups: Sequence[tuple[np.ndarray, int]], separator: str) -> bytes:

@@ -13,10 +13,11 @@ import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.body.mannequin import COLOUR, Mannequin
+from nocam.body.presence import last_seen, presence
 from nocam.body.skeleton import JOINT_NAMES
 from nocam.errors import NocamError
 from nocam.files import atomic_write
-from nocam.formats.motion.sources import describe, last_seen, presence
+from nocam.formats.motion.sources import describe
 
 if TYPE_CHECKING:
     from nocam.body.motion import Motion

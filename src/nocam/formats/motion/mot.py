@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nocam.body.osim.model import FREEDOMS, OsimModel
+from nocam.body.presence import presence
+from nocam.body.timing import blocks
 from nocam.errors import NocamError
 from nocam.files import PathLike, atomic_write
 from nocam.formats.clock import time_column
+from nocam.formats.motion.decimals import BLOCK, decimal_rows
 from nocam.formats.table import read_table
 
 if TYPE_CHECKING:
@@ -19,7 +23,6 @@ if TYPE_CHECKING:
 
     from nocam.body.motion import Motion
 
-_ROWS_A_CHUNK = 4096
 _STATE = re.compile(r".*/(\w+)/value")
 
 
@@ -35,6 +38,10 @@ def _is_header(names: Sequence[str]) -> bool:
 def _coordinate(column: str) -> str:
     """A file of states gives each coordinate's whole path."""
     return _STATE.sub(r"\1", column)
+
+
+def is_mot(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".mot"
 
 
 def read_mot(path: PathLike, model: OsimModel) -> tuple[Float[np.ndarray, " time"], dict[str, np.ndarray]]:
@@ -62,7 +69,7 @@ def read_mot(path: PathLike, model: OsimModel) -> tuple[Float[np.ndarray, " time
 
 def check_model(path: PathLike, given: bool) -> None:
     """Stop before any work is done if `path` is a .mot file and no model is given."""
-    if str(path).lower().endswith(".mot") and not given:
+    if is_mot(path) and not given:
         raise _no_model(path)
 
 
@@ -74,15 +81,13 @@ def write_mot(motion: Motion, path: PathLike) -> None:
     """The motion's coordinates in degrees and metres. Frames with no person are left out."""
     if not motion.coordinates:
         raise _no_model(path)
-    rows = np.arange(len(motion)) if motion.present is None else np.flatnonzero(motion.present)
+    rows = np.flatnonzero(presence(motion))
     if not len(rows):
         raise NocamError(f"{path}: there is no person in any frame, so there are no joint angles to write.")
     names = ["time", *motion.coordinates]
     header = f"Coordinates\nversion=1\nnRows={len(rows)}\nnColumns={len(names)}\ninDegrees=yes\nendheader\n"
-    row = "%.6f" + "\t%.5f" * len(motion.coordinates) + "\n"
     with atomic_write(path) as file:
         file.write((header + "\t".join(names) + "\n").encode())
-        for start in range(0, len(rows), _ROWS_A_CHUNK):
-            chunk = rows[start : start + _ROWS_A_CHUNK]
-            columns = [values[chunk] * _per_radian(name) for name, values in motion.coordinates.items()]
-            file.write((row * len(chunk) % tuple(np.column_stack([motion.time[chunk], *columns]).flat)).encode())
+        for block in blocks(len(rows), BLOCK):
+            columns = [values[rows[block]] * _per_radian(name) for name, values in motion.coordinates.items()]
+            file.write(decimal_rows([(motion.time[rows[block]], 6), (np.column_stack(columns), 5)], "\t"))

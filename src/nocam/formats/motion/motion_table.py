@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body.angles import joint_angles
+from nocam.body.presence import presence
 from nocam.body.skeleton import CONTACT_NAMES
+from nocam.body.timing import blocks
 from nocam.files import atomic_write
-from nocam.formats.motion.decimals import blocks, decimal_rows
-from nocam.formats.motion.sources import presence
+from nocam.formats.motion.decimals import BLOCK, decimal_rows
 
 if TYPE_CHECKING:
     from nocam.body.motion import Motion
@@ -33,6 +34,6 @@ def write_motion_table(motion: Motion, path: PathLike) -> None:
     header = ["time", "present", *(name for names, _, _ in groups for name in names)]
     with atomic_write(path) as file:
         file.write(f"{','.join(header)}\n".encode())
-        for block in blocks(len(motion)):
+        for block in blocks(len(motion), BLOCK):
             cells = [(np.where(present[block, None], values[block], np.nan), places) for _, values, places in groups]
             file.write(decimal_rows([(motion.time[block], 6), (present[block], 0), *cells], ","))

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nocam.body.editing import stretches
+from nocam.body.presence import presence
+from nocam.body.timing import frame_rate, stretches
 from nocam.errors import NocamError
 from nocam.imu.sites import SITE_JOINTS
 
 if TYPE_CHECKING:
-    from jaxtyping import Bool, Int
+    from jaxtyping import Int
 
     from nocam.body.motion import Motion
     from nocam.files import PathLike
@@ -36,21 +37,6 @@ class Source(IntEnum):
     """The motion was not tracked by nocam, and does not say."""
 
 
-def frame_rate(motion: Motion) -> float:
-    """The rate that a file states, free of rounding noise; 1 for a single frame."""
-    return float(f"{motion.fps:.10g}") if len(motion) > 1 else 1.0
-
-
-def presence(motion: Motion) -> Bool[np.ndarray, " time"]:
-    return np.ones(len(motion), bool) if motion.present is None else motion.present.astype(bool)
-
-
-def last_seen(motion: Motion) -> Int[np.ndarray, " time"]:
-    """For each frame, itself, or where nobody is there the last frame with a person (at the start, the first)."""
-    present = presence(motion)
-    return np.maximum.accumulate(np.where(present, np.arange(len(motion)), present.argmax()))
-
-
 def sources(motion: Motion) -> Int[np.ndarray, "time joint"]:
     """The `Source` of each joint in each frame."""
     codes = np.full(motion.positions.shape[:2], Source.UNKNOWN, np.uint8)
@@ -60,7 +46,7 @@ def sources(motion: Motion) -> Int[np.ndarray, "time joint"]:
     elif motion.sensors is None and (motion.keypoints is not None or motion.uncertainty is not None):
         heard[:] = True  # an estimate whose radar points were not kept
     if motion.sensors is not None:
-        sensors = motion.sensors.astype(bool)
+        sensors = motion.sensors
         worn = sensors.any(0)
         codes[:] = np.where(heard | sensors.any(1), Source.INFERRED, Source.FILLED)[:, None]
         codes[:, SITE_JOINTS[worn]] = np.where(sensors[:, worn], Source.MEASURED, Source.FILLED)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nocam.body.presence import presence
+from nocam.body.timing import blocks, frame_rate
 from nocam.files import atomic_write
-from nocam.formats.motion.decimals import blocks, decimal_rows
-from nocam.formats.motion.sources import frame_rate, presence
+from nocam.formats.motion.decimals import BLOCK, decimal_rows
 
 if TYPE_CHECKING:
     from nocam.body.motion import Motion
@@ -36,7 +37,7 @@ def write_trc(motion: Motion, path: PathLike) -> None:
     numbers, present = np.arange(1, frames + 1), presence(motion)
     with atomic_write(path) as file:
         file.write("".join("\t".join(map(str, row)) + "\n" for row in header).encode(errors="replace"))
-        for block in blocks(frames):
+        for block in blocks(frames, BLOCK):
             markers = np.where(present[block, None, None], motion.positions[block] @ _TO_MARKERS, np.nan)
             rows = decimal_rows([(numbers[block], 0), (motion.time[block], 6), (markers, 2)], "\t")
             # OpenSim counts an empty last cell only if a tab follows it.

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.editing import bracket, even_times
 from nocam.body.keypoint_shape import KEYPOINTS, named, stature
 from nocam.body.keypoints import keypoints as keypoints_of
 from nocam.body.motion import Motion
+from nocam.body.timing import bracket, even_times
 from nocam.errors import NocamError
 from nocam.learn.corpus import VALIDATION_SUBJECTS, credits_for
 from nocam.learn.corpus_files import CorpusFiles
