@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
+from itertools import chain
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -76,12 +78,24 @@ class Motion:
         return Motion(skeleton, time, rotations, positions, **optional)
 
     @staticmethod
-    def join(parts: Sequence[Motion]) -> Motion:
-        """Consecutive stretches of one motion as a whole, without their radar points and coordinates."""
-        arrays: dict[str, Any] = {
-            name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0].per_frame()
+    def join(parts: Iterable[Motion], frames: int | None = None) -> Motion:
+        """Consecutive stretches of one motion as a whole, without their radar points and coordinates.
+
+        Given how many `frames` they hold, the parts are taken one at a time, which halves the memory.
+        """
+        if frames is None:
+            parts = list(parts)
+            frames = sum(map(len, parts))
+        first, start = next(parts := iter(parts)), 0
+        whole: dict[str, Any] = {
+            name: np.empty((frames, *array.shape[1:]), array.dtype) for name, array in first.per_frame().items()
         }
-        return replace(parts[0], points=None, point_frames=None, coordinates=None, **arrays)
+        for part in chain([first], parts):
+            for name, array in whole.items():
+                array[start : start + len(part)] = getattr(part, name)
+            start += len(part)
+        assert start == frames
+        return replace(first, points=None, point_frames=None, coordinates=None, **whole)
 
     def per_frame(self) -> dict[str, Any]:
         """The arrays whose first axis is time, by name."""
@@ -100,9 +114,9 @@ class Motion:
         return len(self.time)
 
     def __getitem__(self, frame: int) -> Pose:
-        values = {name: array[frame] for name, array in self.per_frame().items()}
-        values.update(time=float(values["time"]), present=bool(values.get("present", True)))
-        return Pose(self.skeleton, person=self.person, **values)
+        values: list[Any] = [None if array is None else array[frame] for array in _per_frame(self)]
+        values[0], values[-1] = float(values[0]), self.present is None or bool(values[-1])  # time, present
+        return Pose(self.skeleton, *values, person=self.person)  # type: ignore[misc]
 
     def __iter__(self) -> Iterator[Pose]:
         return (self[frame] for frame in range(len(self)))
@@ -121,3 +135,4 @@ class Motion:
 
 
 _PER_FRAME = tuple(field.name for field in fields(Pose) if field.name not in ("skeleton", "person"))
+_per_frame = attrgetter(*_PER_FRAME)

@@ -1,4 +1,8 @@
-"""Unit quaternions, w x y z, over any leading axes. Results keep the precision of the inputs."""
+"""Unit quaternions, w x y z, over any leading axes. Results keep the precision of the inputs.
+
+NumPy is slow along a last axis of four, and a live frame's time goes to the calls themselves. So much here is written
+as a product of flat matrices, which is quick for one rotation and for a million.
+"""
 
 from __future__ import annotations
 
@@ -16,16 +20,23 @@ if TYPE_CHECKING:
 
 IDENTITY = np.array([1, 0, 0, 0], np.float32)
 X, Y, Z = np.eye(3, dtype=np.float32)
-_CONJUGATE = np.array([1, -1, -1, -1], np.float32)
-_TINY, _FEW = 1e-30, 400
+_BASIS, _ONES = np.eye(4, dtype=np.float32), np.ones((4, 4), np.float32)
+_CONJUGATE = np.diag(np.array([1, -1, -1, -1], np.float32))
+_FIRST, _SECOND = np.divmod(np.arange(16), 4)
+_TINY, _FEW = 1e-30, 800
 
 
 def multiply(left: Quat, right: Quat) -> Quat:
     """The rotation `right`, then `left`."""
     if left.size + right.size > _FEW:
         return _multiply_many(left, right)
-    products = left[..., None] * right[..., None, :]  # more arithmetic in fewer calls, which a live frame needs
-    return (products.reshape(-1, 16) @ _FROM_PRODUCTS).reshape(products.shape[:-1])
+    return _mapped(left.take(_FIRST, -1) * right.take(_SECOND, -1), _MULTIPLY)  # more arithmetic in fewer calls
+
+
+def _mapped(vectors: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """`vectors @ matrix`, in one product whatever the leading axes."""
+    rows, columns = matrix.shape
+    return vectors.reshape(-1, rows).dot(matrix).reshape(vectors.shape[:-1] + (columns,))  # noqa: RUF005 (quicker)
 
 
 def _multiply_many(left: Quat, right: Quat) -> Quat:
@@ -42,20 +53,25 @@ def _multiply_many(left: Quat, right: Quat) -> Quat:
     return product.view(real)
 
 
-_FROM_PRODUCTS = _multiply_many(np.eye(4, dtype=np.float32)[:, None], np.eye(4, dtype=np.float32)).reshape(16, 4)
+_MULTIPLY = _multiply_many(_BASIS[:, None], _BASIS).reshape(16, 4)
+_BETWEEN = _multiply_many(_CONJUGATE[:, None], _BASIS).reshape(16, 4)
 
 
 def inverse(wxyz: Quat) -> Quat:
-    return wxyz * _CONJUGATE
+    return _mapped(wxyz, _CONJUGATE)
 
 
 def between(start: Quat, end: Quat) -> Quat:
     """`end` as seen from the axes of `start`."""
-    return multiply(inverse(start), end)
+    if start.size + end.size > _FEW:
+        return _multiply_many(inverse(start), end)
+    return _mapped(start.take(_FIRST, -1) * end.take(_SECOND, -1), _BETWEEN)
 
 
 def rotate(wxyz: Quat, vector: Vec) -> Vec:
-    return multiply(multiply(wxyz, pure(vector)), inverse(wxyz))[..., 1:]
+    if wxyz.size + vector.size > _FEW:
+        return _multiply_many(_multiply_many(wxyz, pure(vector)), inverse(wxyz))[..., 1:]
+    return np.vecdot(to_matrix(wxyz), vector[..., None, :])
 
 
 def pure(vector: Vec) -> Quat:
@@ -71,7 +87,8 @@ def dot(a: np.ndarray, b: np.ndarray) -> Float[np.ndarray, "*batch 1"]:
 
 def normalise(vector: np.ndarray) -> np.ndarray:
     """Unit length along the last axis; zero stays zero."""
-    return vector / np.sqrt(dot(vector, vector) + _TINY)
+    squares = _mapped(vector * vector, _ONES) if vector.shape[-1] == 4 else dot(vector, vector)
+    return vector / np.sqrt(squares + _TINY)
 
 
 def blend(start: Quat, end: Quat, weight: np.ndarray | float) -> Quat:
@@ -79,11 +96,12 @@ def blend(start: Quat, end: Quat, weight: np.ndarray | float) -> Quat:
     return normalise(start * (1 - weight) + end * np.copysign(weight, dot(start, end)))
 
 
-def continuous(wxyz: Float[np.ndarray, "time *batch 4"]) -> Float[np.ndarray, "time *batch 4"]:
-    """The same rotations, with signs that never flip from one frame to the next."""
-    flipped = np.zeros((*wxyz.shape[:-1], 1), bool)
-    np.logical_xor.accumulate(dot(wxyz[1:], wxyz[:-1]) < 0, axis=0, out=flipped[1:])
-    return np.where(flipped, -wxyz, wxyz)
+def continuous(
+    wxyz: Float[np.ndarray, "time *batch 4"], before: Float[np.ndarray, "1 *batch 4"] | None = None
+) -> Float[np.ndarray, "time *batch 4"]:
+    """The same rotations, with signs that never flip from one frame to the next, nor from the frame `before`."""
+    earlier = np.concatenate([wxyz[:1] if before is None else before, wxyz[:-1]])
+    return wxyz * np.multiply.accumulate(np.copysign(1, dot(wxyz, earlier)))
 
 
 def mean(wxyz: Float[np.ndarray, "time *batch 4"]) -> Quat:
@@ -125,8 +143,7 @@ def shortest_arc(start: Vec, end: Vec) -> Quat:
 
 
 def _matrix_from_products() -> Float[np.ndarray, "16 9"]:
-    basis = np.eye(4, dtype=np.float32)
-    columns = multiply(multiply(basis[:, None, None], basis[1:]), inverse(basis)[:, None])[..., 1:]
+    columns = multiply(multiply(_BASIS[:, None, None], _BASIS[1:]), _CONJUGATE[:, None])[..., 1:]
     ordered = columns.swapaxes(-1, -2)
     return ((ordered + ordered.swapaxes(0, 1)) / 2).reshape(16, 9)
 
@@ -137,12 +154,12 @@ MATRIX_FROM_PRODUCTS = _matrix_from_products()
 
 def to_matrix(wxyz: Quat) -> Matrix:
     parts = np.ascontiguousarray(wxyz.reshape(-1, 4).T)
-    products = (parts[:, None] * parts).reshape(16, -1)
-    return (products.T @ MATRIX_FROM_PRODUCTS).reshape(*wxyz.shape[:-1], 3, 3)
+    products = parts.take(_FIRST, 0) * parts.take(_SECOND, 0)
+    return products.T.dot(MATRIX_FROM_PRODUCTS).reshape(*wxyz.shape[:-1], 3, 3)
 
 
 def from_matrix(matrix: Matrix) -> Quat:
     # Every row of the products is a multiple of the quaternion; the longest one is the most accurate.
-    products = (matrix.reshape(-1, 9) @ MATRIX_FROM_PRODUCTS.T).reshape(-1, 4, 4) + np.eye(4, dtype=np.float32)
-    longest = products.diagonal(0, 1, 2).argmax(-1)
-    return normalise(products[np.arange(len(products)), longest]).reshape(*matrix.shape[:-2], 4)
+    products = matrix.reshape(-1, 9).dot(MATRIX_FROM_PRODUCTS.T) + _BASIS.ravel()
+    longest = products[:, ::5].argmax(-1) + np.arange(0, 4 * len(products), 4)
+    return normalise(products.reshape(-1, 4).take(longest, 0)).reshape(*matrix.shape[:-2], 4)

@@ -126,9 +126,14 @@ class Skeleton:
         return np.einsum("jb,bk,bi->jki", self.chains, turns, self.offsets)
 
     @cached_property
-    def _position_map(self) -> np.ndarray:
-        count = len(self.parents)
-        return np.einsum("jkc,rs->krcjs", self.levers, np.eye(3, dtype=np.float32)).reshape(count * 9, count * 3)
+    def _position_map(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Positions are linear in products of two parts of a quaternion: the parts that count, and their weights."""
+        count, (first, second) = len(self.parents), np.triu_indices(4)
+        matrices = rot.MATRIX_FROM_PRODUCTS.reshape(4, 4, 3, 3)[first, second]
+        matrices[first != second] *= 2
+        weights = np.einsum("jkc,prc->kpjr", self.levers, matrices).reshape(-1, count * 3)
+        used, starts = weights.any(1), 4 * np.arange(count)[:, None]
+        return (starts + first).ravel()[used], (starts + second).ravel()[used], weights[used]
 
     def to_world(self, local: Float[np.ndarray, "*batch joint 4"]) -> Float[np.ndarray, "*batch joint 4"]:
         """World rotations from parent-relative ones."""
@@ -139,14 +144,15 @@ class Skeleton:
 
     def to_local(self, world: Float[np.ndarray, "*batch joint 4"]) -> Float[np.ndarray, "*batch joint 4"]:
         """Parent-relative rotations from world ones."""
-        local = rot.between(world.take(self.parents, axis=-2), world)
+        local = rot.between(world.take(self.parents, -2), world)
         local[..., 0, :] = world[..., 0, :]
         return local
 
     def positions(self, world: Float[np.ndarray, "*batch joint 4"]) -> Float[np.ndarray, "*batch joint 3"]:
         """Joint positions relative to the root, from world rotations."""
-        flat = rot.to_matrix(world).reshape(-1, len(self._position_map))
-        return (flat @ self._position_map).reshape(*world.shape[:-1], 3)
+        first, second, weights = self._position_map
+        parts = np.ascontiguousarray(world.reshape(-1, 4 * len(self.parents)).T)
+        return (parts.take(first, 0) * parts.take(second, 0)).T.dot(weights).reshape(*world.shape[:-1], 3)
 
     def lowest(self, positions: Float[np.ndarray, "*batch joint 3"]) -> Float[np.ndarray, "*batch"]:
         """The height of the body's lowest point: 0 when it rests on the floor."""

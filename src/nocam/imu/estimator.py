@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,25 +22,21 @@ if TYPE_CHECKING:
     from nocam.imu.models import ImuModel
 
 _SECONDS_A_BLOCK, _ROWS_A_BLOCK = 6.0, 2048
-_HEAD_START = 1 / 3  # the weight that a new tick has at once; it takes over wholly within the tick
+_ONE, _HALF_TICK = np.array(1, np.float32), np.array(TICK / 2, np.float32)  # NumPy is slower with plain numbers
+_HEAD_START = np.array(
+    1 / 3, np.float32
+)  # the weight that a new tick has at once; it takes over wholly within the tick
 
 _ON_SITE = FOLLOWS[:, None] == FOLLOWS[SITE_JOINTS]
 _SITE_OF_JOINT = _ON_SITE.argmax(1)
-_NAN_IF_FREE = np.where(_ON_SITE.any(1), 0, np.nan).astype(np.float32)[:, None]
+_NAN_IF_FREE = np.where(_ON_SITE.any(1), 0, np.nan).astype(np.float32)[None, :, None].repeat(4, -1)
 _JOINTS = len(JOINT_NAMES)
+
+# An estimate is one row of numbers, so that a frame takes few calls: each joint's orientation; each joint's correction,
+# from its sensor to that orientation (NaN without one); and these, of which a model may lack the last.
 _SCALARS = "velocity", "clearance", "contacts", "uncertainty"
-
-
-class _Estimates(NamedTuple):
-    """What the model said at each tick."""
-
-    wxyz: Float[np.ndarray, "tick joint 4"]
-    change: Float[np.ndarray, "tick joint 4"]
-    """Of `wxyz`, over the coming tick."""
-    correction: Float[np.ndarray, "tick joint 4"]
-    """From the joint's sensor to `wxyz`; NaN without one."""
-    scalars: Float[np.ndarray, "tick scalar"]
-    """Velocity (3), clearance (1), contacts (4) and, if the model has it, uncertainty (24)."""
+_ORIENTATIONS, _QUATERNIONS = 4 * _JOINTS, 8 * _JOINTS
+_CLEARANCE, _UNCERTAINTY = _QUATERNIONS + 3, _QUATERNIONS + 8
 
 
 class PoseEstimator:
@@ -63,68 +60,82 @@ class PoseEstimator:
 
     def track(self, frames: ImuFrames) -> Motion:
         """One pose for each frame. Times must ascend, also from one call to the next."""
-        parts, start = [], 0
-        while start < len(frames.time):
-            end = min(start + _ROWS_A_BLOCK, frames.time.searchsorted(frames.time[start] + _SECONDS_A_BLOCK, "right"))
-            gaps = np.flatnonzero(np.diff(frames.time[start:end]) > LONGEST_GAP)
-            end = start + gaps[0] + 1 if len(gaps) else end
-            parts.append(self.advance(frames.cut(slice(start, end))))
-            start = end
-        return Motion.join(parts)
+        return Motion.join(map(self.advance, _blocks(frames)), len(frames.time))
 
     def advance(self, frames: ImuFrames) -> Motion:
         """`track` for a few seconds of frames with no long gap among them."""
         if frames.time[0] - self._time > LONGEST_GAP:
             self._ticker, self._state = Ticker(frames), self._model.initial()
-            self._recent: _Estimates | None = None
+            self._recent: np.ndarray | None = None
         self._time = frames.time[-1]
         ticked = self._ticker.advance(frames)
-        estimates = self._recent if ticked.ticks is None else self._estimate(ticked.ticks)
-        assert estimates is not None  # the first row is a tick
-        self._recent = _Estimates(*(array[-2:] for array in estimates))
+        if ticked.ticks is not None:  # as at the first row
+            self._spans = self._spanned(self._estimate(ticked.ticks))
 
         # Between ticks, the last two estimates run on at their own pace, and the newer one takes over smoothly.
-        old = _Estimates(*(array.take(ticked.latest, 0) for array in estimates))
-        new = _Estimates(*(array.take(ticked.latest + 1, 0) for array in estimates))
-        phase = ticked.phase.astype(np.float32)[:, None, None]
-        weight = np.minimum(phase + _HEAD_START, 1)
-        inferred = rot.blend(old.wxyz + old.change * (phase + 1), new.wxyz + new.change * phase, weight)
+        spans = self._spans.take(ticked.latest, 2)
+        self._spans = self._spans[:, :, -1:]
+        phase = ticked.phase.astype(np.float32)[:, None]
+        both = spans[0] + spans[1] * phase
+        now = both[0] + both[1] * np.minimum(phase + _HEAD_START, _ONE)
+
         # A measured segment moves with its sensor's own samples, so it keeps what happens between ticks.
-        correction = rot.blend(
-            np.where(np.isnan(old.correction), new.correction, old.correction), new.correction, weight
-        )
-        measured = rot.multiply(ticked.rows.wxyz.take(_SITE_OF_JOINT, 1), correction)
-        world = np.where(np.isnan(measured), inferred, measured)
+        quaternions = now[:, :_QUATERNIONS].reshape(-1, 2, _JOINTS, 4)
+        measured = rot.multiply(ticked.rows.wxyz.take(_SITE_OF_JOINT, 1), quaternions[:, 1])
+        world = rot.normalise(np.where(np.isnan(measured), quaternions[:, 0], measured).astype(np.float32, copy=False))
 
-        scalars = old.scalars + (new.scalars - old.scalars) * weight[:, 0]
-        contacts = np.where(np.isnan(frames.insoles), scalars[:, 4:8], frames.insoles)
-        world, positions = self._root.advance(ticked.elapsed, world, scalars[:, :3], scalars[:, 3], contacts)
-        rotations = rot.continuous(np.concatenate([self._last_rotations, self.skeleton.to_local(world)]))[1:]
+        contacts = np.where(np.isnan(frames.insoles), now[:, _CLEARANCE + 1 : _UNCERTAINTY], frames.insoles)
+        velocity, clearance = now[:, _QUATERNIONS:_CLEARANCE], now[:, _CLEARANCE]
+        world, positions = self._root.advance(ticked.elapsed, world, velocity, clearance, contacts)
+        rotations = rot.continuous(self.skeleton.to_local(world), self._last_rotations)
         self._last_rotations = rotations[-1:].copy()
-        uncertainty = scalars[:, 8:] if scalars.shape[1] > 8 else None
-        return Motion(
-            self.skeleton, frames.time, rotations, positions, contacts, uncertainty,
-            sensors=frames.measured,
-        )  # fmt: skip
+        uncertainty = now[:, _UNCERTAINTY:].copy() if now.shape[1] > _UNCERTAINTY else None
+        return Motion(self.skeleton, frames.time, rotations, positions, contacts, uncertainty, sensors=frames.measured)
 
-    def _estimate(self, ticks: ImuFrames) -> _Estimates:
-        """The two estimates before these ticks, then theirs."""
+    def _estimate(self, ticks: ImuFrames) -> Float[np.ndarray, "2 tick number"]:
+        """What the model says at each tick, and how that changes over the coming tick."""
         turn = bent(self.bend) if self.bend else None
-        sensed = ticks.wxyz if turn is None else rot.multiply(ticks.wxyz, turn[SITE_JOINTS])
+        sensed = ticks.wxyz if turn is None else rot.multiply(ticks.wxyz, turn.take(SITE_JOINTS, 0))
         out = self._model.run(
             wxyz=sensed, acceleration=ticks.acceleration, insoles=ticks.insoles, height=self._height,
             state=self._state,
         )  # fmt: skip
-        self._state = out["next_state"]
+        self._state, count = out["next_state"], len(sensed)
         wxyz = rot.from_matrix(out[self._rotations])
         wxyz = wxyz if turn is None else rot.multiply(wxyz, rot.inverse(turn))
-        fresh = _Estimates(
-            wxyz,
-            rot.multiply(rot.pure(out["spin"] * np.float32(TICK / 2)), wxyz),
-            rot.between(ticks.wxyz.take(_SITE_OF_JOINT, 1) + _NAN_IF_FREE, wxyz),
-            np.column_stack([out[name] for name in _SCALARS if name in out]),
-        )
+        correction = rot.between(ticks.wxyz.take(_SITE_OF_JOINT, 1) + _NAN_IF_FREE, wxyz)
+        parts = [
+            part.reshape(count, -1) for part in (wxyz, correction, *(out[name] for name in _SCALARS if name in out))
+        ]
+        values = np.concatenate(parts, 1)
+        estimates = np.zeros((2, *values.shape), np.float32)
+        estimates[0] = values
+        estimates[1, :, :_ORIENTATIONS] = rot.multiply(rot.pure(out["spin"] * _HALF_TICK), wxyz).reshape(count, -1)
+        return estimates
+
+    def _spanned(self, fresh: Float[np.ndarray, "2 tick number"]) -> Float[np.ndarray, "2 2 1+tick number"]:
+        """From the last tick before these, and from each of them, to the next: what to start with, and its change.
+
+        Each is given for the older estimate, and for the way from there to the newer one.
+        """
         if self._recent is None:  # as if the first estimate had been foreseen
-            foreseen = fresh._replace(wxyz=fresh.wxyz - fresh.change)
-            self._recent = _Estimates(*(array[[0, 0]] for array in foreseen))
-        return _Estimates(*map(np.concatenate, zip(self._recent, fresh, strict=True)))
+            self._recent = fresh[:, [0, 0]]
+            self._recent[0] -= self._recent[1]
+        estimates = np.concatenate([self._recent, fresh], 1)
+        self._recent, new = estimates[:, -2:], estimates[:, 1:]
+        old = estimates[:, :-1].copy()
+        old[0] += old[1]
+        np.copyto(old, new, where=np.isnan(old))
+        turns = old[..., :_QUATERNIONS].reshape(2, -1, 2 * _JOINTS, 4)
+        turns *= np.copysign(_ONE, rot.dot(turns[0], new[0, :, :_QUATERNIONS].reshape(-1, 2 * _JOINTS, 4)))
+        return np.concatenate([old[:, None], (new - old)[:, None]], 1)
+
+
+def _blocks(frames: ImuFrames) -> Iterator[ImuFrames]:
+    start = 0
+    while start < len(frames.time):
+        end = min(start + _ROWS_A_BLOCK, frames.time.searchsorted(frames.time[start] + _SECONDS_A_BLOCK, "right"))
+        gaps = np.flatnonzero(np.diff(frames.time[start:end]) > LONGEST_GAP)
+        end = start + gaps[0] + 1 if len(gaps) else end
+        yield frames.cut(slice(start, end))
+        start = end

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from vqf import VQF, offlineVQF
@@ -12,26 +14,27 @@ from nocam.imu.ticks import LONGEST_BRIDGE
 if TYPE_CHECKING:
     from jaxtyping import Float
 
+Seconds = TypeVar("Seconds", float, np.ndarray)
+_ZEROS = np.zeros(3)  # which VQF skips
+
 
 class OrientationFilter:
-    """VQF over one sensor's samples, which may come unevenly and in any number at a time. It is causal."""
+    """VQF over one sensor's samples as they come, evenly or not. It is causal."""
 
     def __init__(self, period: float) -> None:
         self._period, self._filter = period, VQF(period)
-        self._time: float | None = None
+        self._time = -math.inf
 
     def update(
-        self,
-        time: Float[np.ndarray, " sample"],
-        gyroscope: Float[np.ndarray, "sample 3"],
-        acceleration: Float[np.ndarray, "sample 3"],
-        magnetometer: Float[np.ndarray, "sample 3"] | None,
-    ) -> Float[np.ndarray, "sample 4"]:
-        """Sensor axes to a Z-up world."""
-        elapsed = np.diff(time, prepend=time[0] - self._period if self._time is None else self._time)
-        self._time = time[-1]
-        result = self._filter.updateBatch(*_signals(elapsed, self._period, gyroscope, acceleration, magnetometer))
-        return result["quat6D" if magnetometer is None else "quat9D"]
+        self, time: float, gyroscope: Sequence[float], acceleration: Sequence[float], magnetometer: Sequence[float]
+    ) -> list[float]:
+        """The quaternion from sensor axes to a Z-up world. What was not measured is NaN."""
+        periods, self._time = _periods(time - self._time, self._period), time
+        turning = [part * periods for part in gyroscope]
+        self._filter.update(
+            *[_ZEROS if math.isnan(v[0]) else np.array(v, float) for v in (turning, acceleration, magnetometer)]
+        )
+        return self._filter.getQuat9D().tolist()
 
 
 def whole_orientation(
@@ -42,13 +45,13 @@ def whole_orientation(
     magnetometer: Float[np.ndarray, "sample 3"] | None,
 ) -> Float[np.ndarray, "sample 4"]:
     """For a whole recording: VQF forwards and backwards, which needs no time to settle, and may start in motion."""
-    signals = _signals(np.diff(time, prepend=time[0] - period), period, gyroscope, acceleration, magnetometer)
+    turning = gyroscope * _periods(np.diff(time, prepend=-np.inf), period)[:, None]
+    signals = [
+        v if v is None else np.nan_to_num(np.ascontiguousarray(v, float)) for v in (turning, acceleration, magnetometer)
+    ]
     return offlineVQF(*signals, period)["quat6D" if magnetometer is None else "quat9D"]
 
 
-def _signals(
-    elapsed: np.ndarray, period: float, gyroscope: np.ndarray, *others: np.ndarray | None
-) -> list[np.ndarray | None]:
-    # VQF counts in periods, so a sample after a short gap turns for the whole gap. It skips vectors of zeros.
-    turning = gyroscope * np.where(elapsed > LONGEST_BRIDGE, 1, elapsed / period)[:, None]
-    return [part if part is None else np.nan_to_num(np.ascontiguousarray(part, float)) for part in (turning, *others)]
+def _periods(elapsed: Seconds, period: float) -> Seconds:
+    """VQF counts in periods, so a sample after a short gap turns for the whole gap; after a long one, for one."""
+    return (elapsed / period) ** (elapsed <= LONGEST_BRIDGE)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,6 +20,7 @@ LONGEST_BRIDGE = 0.25
 LONGEST_GAP = 5.0
 """After this many seconds without a row, start a new `Ticker` and not count the ticks in between."""
 _EARLY = 0.02  # a row this share of a tick before it counts as on it, since time stamps are rounded
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -37,71 +38,72 @@ class Ticked:
 
 
 class Ticker:
-    """Gives the same ticks whether rows come one at a time or all at once. The first tick is at the first row."""
+    """Gives the same ticks whether rows come one at a time or all at once. The first tick is at the first row.
+
+    It keeps the newest rows that it is given, so don't alter them.
+    """
 
     def __init__(self, first: ImuFrames) -> None:
-        self._start = first.time[0]
-        self._done = 0
-        # The last row, in which each sample has an age; the one before the first is a copy of it.
-        self._time = first.time[:1] - TICK
-        self._values = _samples(first)[:1]
-        self._stamps = np.full(self._values.shape[:2], self._time[0])
-        self._insoles = first.insoles[:1]
-        # Since the last tick: the integral of acceleration, and for how long it was known.
-        self._integral = np.zeros((1, self._values.shape[1], 4))
+        self._start, self._done = float(first.time[0]), 0
+        # The rows from the one before the last tick on. The one before the first row is a copy of it.
+        self._rows = [replace(first.cut(slice(1)), time=first.time[:1] - TICK)]
+        self._lost = np.isnan(first.wxyz[:1, :, 0])
+        self._ages: np.ndarray | float = 0.0  # of the last row's samples
 
     def advance(self, frames: ImuFrames) -> Ticked:
-        time = np.concatenate([self._time, frames.time])
-        values = np.concatenate([self._values, _samples(frames)])
-        values[1:] = self._hold(frames.time, values)
-        insoles = np.concatenate([self._insoles, frames.insoles])
-        elapsed = time[1:] - time[:-1]
-        bridged = elapsed <= LONGEST_BRIDGE
-
-        # A sample's acceleration stands for the time since the row before.
-        known = ~np.isnan(values[1:, :, 4:5])
-        increments = np.concatenate([np.where(known, values[1:, :, 4:], 0), known], -1)
-        integral = np.concatenate([self._integral, increments * (elapsed * bridged)[:, None, None]]).cumsum(0)
-
-        position = (frames.time - self._start) / TICK
+        last = self._rows[-1]
+        elapsed = frames.time - np.concatenate([last.time[-1:], frames.time[:-1]])
+        if np.count_nonzero(np.isnan(frames.wxyz[:, :, 0]) != self._lost):
+            frames = self._held(last.cut(slice(-1, None)), frames)
+        else:
+            self._ages = 0.0
+        self._rows.append(frames)
+        position, done = (frames.time - self._start) / TICK, self._done
         newest = (position + _EARLY).astype(int)
-        ticks, spent = None, 0
-        if newest[-1] >= self._done:
-            numbers = np.arange(self._done, newest[-1] + 1)
-            before = newest.searchsorted(numbers)
-            after, tick_time = before + 1, self._start + numbers * TICK
-            weight = np.minimum((tick_time - time[before]) / elapsed[before], 1)[:, None, None]
-            at_ticks = integral[before] + (integral[after] - integral[before]) * weight
-            spent, within = at_ticks[-1], at_ticks.copy()
-            within[1:] -= at_ticks[:-1]
-            duration = within[..., 3:]
-            acceleration = within[..., :3] / np.where(duration > 1e-4, duration, np.nan)
-            start, end = values[before, :, :4], values[after, :, :4]
-            wxyz = rot.blend(np.where(np.isnan(start), end, start), end, weight.astype(np.float32))
-            if not bridged.all():
-                wxyz[~bridged[before] & (time[after] - tick_time > HOLD)] = np.nan
-            acceleration = (acceleration + 0 * wxyz[..., :1]).astype(np.float32)
-            ticks = ImuFrames(tick_time, wxyz, acceleration, insoles[after])
+        self._done = int(newest[-1]) + 1
+        ticks = self._ticks(np.arange(done - 1, self._done)) if self._done > done else None
+        return Ticked(frames, ticks, newest - (done - 1), position - newest, elapsed)
 
-        rows = ImuFrames(frames.time, values[1:, :, :4], values[1:, :, 4:], frames.insoles)
-        ticked = Ticked(rows, ticks, newest + (1 - self._done), position - newest, elapsed)
-        self._done = newest[-1] + 1
-        self._time, self._values, self._insoles = time[-1:], values[-1:], insoles[-1:]
-        self._integral = integral[-1:] - spent
-        return ticked
+    def _held(self, last: ImuFrames, frames: ImuFrames) -> ImuFrames:
+        """The frames, in which a sample at most `HOLD` old stands in for a lost one."""
+        rows = ImuFrames.join([last, frames])
+        stamps = np.where(np.isnan(rows.wxyz[:, :, 0]), -np.inf, rows.time[:, None])
+        stamps[0] -= self._ages
+        stamps = np.maximum.accumulate(stamps)
+        ages = rows.time[:, None] - stamps
+        lost, sites = np.nonzero((ages > 0) & (ages <= HOLD))
+        sources = rows.time.searchsorted(stamps[lost, sites])
+        for array in (rows.wxyz, rows.acceleration):
+            array[lost, sites] = array[sources, sites]
+        self._ages, self._lost = ages[-1], ages[-1:] > HOLD
+        return rows.cut(slice(1, None))
 
-    def _hold(self, time: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """The new rows, in which a sample at most `HOLD` old stands in for a lost one."""
-        stamps = np.concatenate([self._stamps, np.where(np.isnan(values[1:, :, 0]), -np.inf, time[:, None])])
-        newest = np.maximum.accumulate(stamps)
-        self._stamps = newest[-1:]
-        age = time[:, None] - newest[1:]
-        rows, sites = np.nonzero((age > 0) & (age <= HOLD))
-        if len(rows):
-            source = np.concatenate([self._time, time]).searchsorted(newest[1:][rows, sites])
-            values[rows + 1, sites] = values[source, sites]
-        return values[1:]
+    def _ticks(self, numbers: Int[np.ndarray, " tick"]) -> ImuFrames:
+        """These ticks but the first, which has been given before."""
+        rows = ImuFrames.join(self._rows)
+        elapsed = rows.time[1:] - rows.time[:-1]
+        before = ((rows.time[1:] - self._start) / TICK + _EARLY).searchsorted(numbers)
+        self._rows = [rows.cut(slice(before[-1], None))]
+        time = self._start + numbers * TICK
+        to_go = np.maximum(rows.time[1:].take(before) - time, 0)  # from each tick to the row that completed it
 
+        # A sample's acceleration stands for the time since the row before. A fourth number counts that time.
+        felt = np.ones((len(elapsed), rows.wxyz.shape[1], 4))
+        felt[:, :, :3] = rows.acceleration[1:]
+        felt[np.isnan(felt[:, :, 0])] = 0
+        if gaps := np.count_nonzero(unbridged := elapsed > LONGEST_BRIDGE):
+            felt[unbridged] = 0
+        integral = np.add.accumulate(felt * elapsed[:, None, None]).take(before, 0)
+        integral -= felt.take(before, 0) * to_go[:, None, None]
+        within = integral[1:] - integral[:-1]
 
-def _samples(frames: ImuFrames) -> Float[np.ndarray, "row site 7"]:
-    return np.concatenate([frames.wxyz, frames.acceleration], -1, dtype=np.float32)
+        before, to_go = before[1:], to_go[1:]
+        wxyz = rows.wxyz[1:].take(before, 0)
+        if np.count_nonzero(to_go > _ROUNDING):
+            start, back = rows.wxyz.take(before, 0), (to_go / elapsed.take(before)).astype(np.float32)
+            wxyz = rot.blend(np.where(np.isnan(start), wxyz, start), wxyz, 1 - back[:, None, None])
+        if gaps:
+            wxyz[unbridged[before] & (to_go > HOLD)] = np.nan
+        duration = np.where(within[:, :, 3:] > 1e-4, within[:, :, 3:], np.nan) + 0 * wxyz[:, :, :1]
+        acceleration = (within[:, :, :3] / duration).astype(np.float32)
+        return ImuFrames(time[1:], wxyz.astype(np.float32, copy=False), acceleration, rows.insoles[1:].take(before, 0))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from nocam.body.motion import Pose
 from nocam.body.skeleton import CONTACT_NAMES, DEFAULT_HEIGHT, Skeleton
 from nocam.errors import NocamError
 from nocam.imu.estimator import PoseEstimator
-from nocam.imu.inbox import Inbox
+from nocam.imu.inbox import LOST, Inbox
 from nocam.imu.live_calibration import LiveCalibrator
 from nocam.imu.models import DenoisingSteps, load_imu_model
 from nocam.imu.poses import pose_name
@@ -24,6 +25,13 @@ from nocam.imu.sites import SITES, site_index
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
+
+# A row of all sites and insoles is gathered in a list, and `struct` is the quickest way from there to an array.
+_PLACES = {name: slice(7 * index, 7 * index + 7) for index, name in enumerate((*SITES, *CONTACT_NAMES))}
+_NOTHING = LOST * len(_PLACES)
+_PACK = struct.Struct(f"{len(_NOTHING)}f").pack
+_SENSORS, _INSOLES = np.split(np.arange(len(_NOTHING)).reshape(1, -1, 7), [len(SITES)], 1)
+_PARTS = _SENSORS[..., :4].copy(), _SENSORS[..., 4:].copy(), _INSOLES[..., 0].copy()
 
 
 class ImuTracker:
@@ -46,7 +54,7 @@ class ImuTracker:
         self._pose = pose_name(pose)
         self._calibrator = None if calibrated else LiveCalibrator(self._pose)
         self._waiting = replace(standing(self.skeleton, 0, 1, self._pose)[0], present=False)
-        self._inboxes: dict[int, Inbox] = {}
+        self._inboxes: dict[str, Inbox] = {}
         self._last: Pose | None = None
 
     @property
@@ -69,48 +77,54 @@ class ImuTracker:
 
         A site takes `(wxyz, acceleration)`, either of which may be None, or an `ImuSample`. An insole takes 0 or 1.
         """
-        self._check(time)
+        time = self._checked(time)
         for site, sample in samples.items():
             if sample is None:
                 continue
-            if site in CONTACT_NAMES and not isinstance(sample, ImuSample):
-                sample = ImuSample(time, contact=sample)
-            elif not isinstance(sample, ImuSample):
-                if not hasattr(sample, "__len__") or len(sample) != 2:
-                    raise NocamError(f"The sample of {site} is {sample!r}. Expected (wxyz, acceleration).")
-                sample = ImuSample(time, *sample)
-            self.push(site, sample)
+            if isinstance(sample, ImuSample):
+                self.push(site, sample)
+            elif site in CONTACT_NAMES:
+                self._inbox(site).push_contact(time, sample)
+            else:
+                try:
+                    wxyz, acceleration = sample
+                except (TypeError, ValueError):
+                    raise NocamError(f"The sample of {site} is {sample!r}. Expected (wxyz, acceleration).") from None
+                self._inbox(site).push_orientation(time, wxyz, acceleration)
         return self.pose(time)
 
     def push(self, site: str, sample: ImuSample) -> None:
         """Queue a sample of a site, or of an insole such as "left_heel". Its time is on the clock of `pose`."""
-        insole = site in CONTACT_NAMES
-        if insole == (sample.contact is None):
+        if (site in CONTACT_NAMES) == (sample.contact is None):
             raise NocamError(f"{site}: insoles, and they alone, take `contact`. Insoles: {', '.join(CONTACT_NAMES)}.")
-        index = len(SITES) + CONTACT_NAMES.index(site) if insole else site_index(site)
-        if index not in self._inboxes:
-            self._inboxes[index] = Inbox(site)
-        self._inboxes[index].push(sample)
+        self._inbox(site).push(sample)
+
+    def _inbox(self, site: str) -> Inbox:
+        if site not in self._inboxes:
+            site = site if site in CONTACT_NAMES else SITES[site_index(site)]
+            self._inboxes.setdefault(site, Inbox(site))
+        return self._inboxes[site]
 
     def pose(self, time: float) -> Pose:
         """The pose at `time`, from the samples pushed with times up to it."""
-        self._check(time)
+        time = self._checked(time)
         if self._last and time == self._last.time:
             return self._last
-        row = np.full((1, len(SITES) + len(CONTACT_NAMES), 7), np.nan, np.float32)
-        for index, inbox in self._inboxes.items():
-            row[0, index] = inbox.take(time)
-        sensors, insoles = row[:, : len(SITES)], row[:, len(SITES) :, 0]
-        frames: ImuFrames | None = ImuFrames(np.array([time], float), sensors[..., :4], sensors[..., 4:], insoles)
+        taken = [*_NOTHING]
+        for site, inbox in self._inboxes.items():
+            taken[_PLACES[site]] = inbox.take(time)
+        row = np.frombuffer(_PACK(*taken), np.float32)
+        frames: ImuFrames | None = ImuFrames(np.array([time]), *map(row.take, _PARTS))
         if self._calibrator and frames:
             frames = self._calibrator.apply(frames)
             self._estimator.bend = self._calibrator.bend
         self._last = self._estimator.advance(frames)[0] if frames else replace(self._waiting, time=time)
         return self._last
 
-    def _check(self, time: float) -> None:
+    def _checked(self, time: float) -> float:
         if not math.isfinite(time) or (self._last and time < self._last.time):
             last = f" after {self._last.time:g} s" if self._last else ""
             raise NocamError(
                 f"The time is {time:g} s{last}. Expected seconds that ascend; start a new tracker to go back."
             )
+        return float(time)
