@@ -24,7 +24,7 @@ from nocam.cli import (
     train,
     view,
 )
-from nocam.cli.options import say
+from nocam.cli.messages import say
 from nocam.errors import NocamError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -7,8 +7,12 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli.evaluate import Json
-from nocam.cli.options import ModelFile, Rate, say
+from nocam.cli.messages import say, show
+from nocam.cli.options import (
+    Json,
+    ModelFile,
+    Rate,
+)
 from nocam.errors import NocamError
 from nocam.files import refuse_overwrite
 
@@ -32,7 +36,7 @@ def advise(
         typer.Option(metavar="FILE", help="Write the table that ships with a model, from the training corpus given."),
     ] = None,
 ) -> None:
-    """Rank the places for a number of IMUs by their measured error."""
+    """Rank the places for a number of IMUs, by their error."""
     from nocam.evaluate.advice import advise
     from nocam.evaluate.report import check_picture
 
@@ -48,7 +52,7 @@ def advise(
     if plot:
         check_picture(plot)
     advice = advise(sensors, goal, sites, motions or [], top=top, model=model, rate=rate, progress=say)
-    print(advice.report().json() if json else advice.report().markdown(), end="")
+    show(advice.report(), None, json)
     if plot:
         advice.plot(plot)
         say(f"Wrote {plot}.")

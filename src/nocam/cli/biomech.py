@@ -7,11 +7,13 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli.options import Osim, say
+from nocam.cli.messages import say, say_all
+from nocam.cli.options import (
+    MotionFile,
+    Osim,
+)
 from nocam.errors import NocamError
 from nocam.files import refuse_overwrite
-
-MotionFile = Annotated[Path, typer.Argument(help="A motion file (.npz), or a .mot file with --osim.")]
 
 
 def gait(
@@ -19,13 +21,12 @@ def gait(
     osim: Osim = None,
     json: Annotated[bool, typer.Option("--json", help="Print every event and stride, as JSON.")] = False,
 ) -> None:
-    """Gait events, stride length, cadence and speed, from the foot contacts."""
-    from nocam.biomech.coordinates import load_any
+    """Gait events, stride length, cadence and speed."""
     from nocam.biomech.gait import analyse_gait
+    from nocam.pipeline.motions import load_any
 
-    found = analyse_gait(load_any(motion, osim, fit=False))
-    for note in found.notes:
-        say(note)
+    found = analyse_gait(load_any(motion, osim))
+    say_all(found.notes)
     print(found.json() if json else found.text())
 
 
@@ -35,15 +36,14 @@ def muscles(
     output: Annotated[Path, typer.Option("--output", "-o", help="The .csv file to write.")],
 ) -> None:
     """Muscle-tendon lengths in metres. Needs the opensim extra."""
-    from nocam.biomech.coordinates import load_any
     from nocam.biomech.muscles import muscle_tendon_lengths, write_lengths
+    from nocam.pipeline.motions import converted
 
     refuse_overwrite(output, [motion, osim])
     if output.suffix.lower() != ".csv":
         raise NocamError(f"{output}: the lengths are written as a table. Name a .csv file.")
-    loaded = load_any(motion, osim, fit=True)
-    for note in loaded.notes:
-        say(note)
+    loaded = converted(motion, osim)
+    say_all(loaded.notes)
     lengths = muscle_tendon_lengths(loaded, osim)
     write_lengths(output, loaded.time, lengths)
     say(f"Wrote {output}: {len(lengths)} muscles in {len(loaded)} frames, in metres.")

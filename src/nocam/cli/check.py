@@ -8,15 +8,28 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli.options import RadarHeight, RadarTilt, Rate, printable, say
-from nocam.cli.track import Calibrated, Calibration, Height, Inputs, Map, Pose, RigFile, Sites
+from nocam.cli.messages import printable, say
+from nocam.cli.options import (
+    Calibrated,
+    Calibration,
+    Height,
+    Inputs,
+    Json,
+    Map,
+    Pose,
+    RadarHeight,
+    RadarTilt,
+    Rate,
+    RigFile,
+    Sites,
+)
 from nocam.errors import NocamError
 from nocam.files import atomic_write
 
 
 def check(
     inputs: Inputs,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    as_json: Json = False,
     draft_rig: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a rig file for these sensors, for you to complete.")
     ] = None,
@@ -50,5 +63,5 @@ def check(
         with atomic_write(draft_rig) as file:
             file.write(report.rig.encode())
         say(f"Wrote {draft_rig}. Complete it, and give it with --rig.")
-    elif report.rig and not (as_json or rig) and '= "none"' in report.rig:
+    elif report.lacks_sites and not (as_json or rig):
         print(f"\nA draft of the rig file; --draft-rig FILE saves it, for --rig:\n\n{report.rig}", end="")

@@ -7,13 +7,20 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli.options import BoneNames, Fps, InPlace, Osim, Rate, say
-from nocam.cli.track import save
+from nocam.cli.messages import say_all, wrote
+from nocam.cli.options import (
+    BoneNames,
+    Fps,
+    InPlace,
+    MotionFile,
+    Osim,
+    Rate,
+)
 from nocam.files import refuse_overwrite
 
 
 def convert(
-    motion: Annotated[Path, typer.Argument(help="A motion: nocam's .npz, AMASS, BVH, AMC, or .mot with --osim.")],
+    motion: MotionFile,
     output: Annotated[Path, typer.Argument(help="The file to write; its suffix picks the format.")],
     height: Annotated[
         float | None, typer.Option(metavar="M", help="Put the motion on a person of this height.")
@@ -24,23 +31,16 @@ def convert(
     in_place: InPlace = False,
     bone_names: BoneNames = "smpl",
 ) -> None:
-    """Write a motion in another format, at another rate or on another body.
+    """Give a motion another format, rate or body.
 
     The output's suffix picks the format: .npz, .bvh, .glb, .gltf, .smpl.npz, .trc, .c3d, .csv, or .mot with --osim.
     """
-    from nocam.biomech.coordinates import load_any, with_coordinates
-    from nocam.body import editing
-    from nocam.body.skeleton import Skeleton
-    from nocam.formats.motion_inputs import read_motion
     from nocam.formats.motions import writer_for
+    from nocam.pipeline.motions import converted
 
     refuse_overwrite(output, filter(None, [motion, osim]))
     writer_for(output, bone_names)
-    is_mot = motion.suffix.lower() in (".mot", ".sto")
-    result = load_any(motion, osim, fit=False) if is_mot else read_motion(motion, rate)
-    result = result if height is None else editing.retarget(result, Skeleton.from_height(height))
-    result = result if fps is None else editing.resample(result, fps)
-    result = result if osim is None or (is_mot and result.coordinates) else with_coordinates(result, osim)
-    for note in result.notes:
-        say(note)
-    save(editing.in_place(result) if in_place else result, output, bone_names)
+    result = converted(motion, osim, height, rate, fps, in_place)
+    say_all(result.notes)
+    result.save(output, bone_names)
+    wrote(result, output)

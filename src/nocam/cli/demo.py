@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli.options import say
-from nocam.cli.track import save
+from nocam.cli.messages import say, say_all, wrote
 
 _HEIGHT = 1.75
 _CLIP_SIZE, _CLIP_FPS = (360, 320), 10
@@ -21,13 +20,14 @@ def demo(
         typer.Option(help="Open the viewer at the end. [default: at a terminal with a display]", show_default=False),
     ] = None,
 ) -> None:
-    """Track a built-in IMU recording and radar capture, write their motions, and show them in the browser."""
+    """Track built-in IMU and radar recordings, and show them."""
     from nocam.body.synthetic import exercise, stroll
     from nocam.imu.sites import SIX_SITES
     from nocam.pipeline.simulate import write_simulated_imu, write_simulated_radar
     from nocam.pipeline.track import track
+    from nocam.viewer.browser import has_display
     from nocam.viewer.clip import write_gif
-    from nocam.viewer.player import has_display, serve
+    from nocam.viewer.player import serve
     from nocam.viewer.stage import Stage
 
     imu, radar = output / "demo-imu.csv", output / "demo-radar.bin"
@@ -38,10 +38,10 @@ def demo(
     for recording, truth, what in ((imu, walk, "Six simulated IMUs"), (radar, workout, "A simulated radar")):
         say(f"{what}: nocam track {recording} --height {_HEIGHT} -o {recording.with_suffix('.bvh')}")
         motion = track(recording, height=_HEIGHT)
-        for note in motion.notes:
-            say(note)
+        say_all(motion.notes)
         for suffix in (".bvh", ".glb", ".npz"):
-            save(motion, recording.with_suffix(suffix))
+            motion.save(recording.with_suffix(suffix))
+            wrote(motion, recording.with_suffix(suffix))
         write_gif(Stage(motion), recording.with_suffix(".gif"), _CLIP_SIZE, _CLIP_FPS)
         say(f"Wrote {recording.with_suffix('.gif')}: open it to watch.\n")
         stages.append(Stage(motion, what, truth))

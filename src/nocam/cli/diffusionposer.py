@@ -7,9 +7,17 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli.evaluate import BodyModel, Predictions, systems
-from nocam.cli.options import Seed, say
-from nocam.cli.train import Runs, Settings, changes, need
+from nocam.cli.messages import say
+from nocam.cli.options import (
+    BodyModel,
+    Predictions,
+    Runs,
+    Seed,
+    Settings,
+    changes,
+    systems,
+)
+from nocam.extras import need
 
 
 def diffusionposer(

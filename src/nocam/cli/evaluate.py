@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from nocam.cli.options import Faults, Insoles, ModelFile, Rate, Seed, Steps, say
-from nocam.errors import NocamError
+from nocam.cli.messages import say, show
+from nocam.cli.options import (
+    BodyModel,
+    Faults,
+    Insoles,
+    Json,
+    ModelFile,
+    Predictions,
+    Rate,
+    ReportName,
+    Seed,
+    Steps,
+    systems,
+)
 from nocam.files import refuse_overwrite
-
-if TYPE_CHECKING:
-    from nocam.evaluate.report import Report
 
 app = typer.Typer(help="Measure a model's accuracy on labelled data.", no_args_is_help=True, rich_markup_mode=None)
 Subjects = Annotated[str | None, typer.Option(metavar="A,B", help="Score only these people.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of Markdown.")]
-ReportName = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="NAME", help="Also write NAME.json and NAME.md.")
-]
-BodyModel = Annotated[
-    Path | None, typer.Option(metavar="PATH", help="Your own SMPL file (.pkl or .npz), for joints and sensor sites.")
-]
-Predictions = Annotated[
-    list[str] | None, typer.Option(metavar="NAME=PATH", help="Score another system's saved poses too; repeat it.")
-]
 MotionData = Annotated[
     list[Path], typer.Argument(help="Files or folders: motion files, BVH, AMC, .mot, AMASS, DIP-IMU, TotalCapture.")
 ]
@@ -63,9 +62,10 @@ def imu(
 ) -> None:
     """Track real or simulated sensors on known motion, and compare."""
     from nocam.evaluate.imu import evaluate_imu
+    from nocam.evaluate.report import check_report
     from nocam.imu.sites import SIX_SITES
 
-    check_output(output, data)
+    check_report(output, data)
     report = evaluate_imu(
         data, sites or [SIX_SITES], model, faults, insoles, _split(subjects), joined, seed, simulated=simulated,
         body_model=body_model, predictions=systems(predictions), denoising_steps=denoising_steps, rate=rate, osim=osim,
@@ -92,9 +92,10 @@ def sweep(
     json: Json = False,
 ) -> None:
     """Score the IMU sensor sets of DiffusionPoser's tables 4 to 6."""
+    from nocam.evaluate.report import check_report
     from nocam.evaluate.sweep import check_figure, sweep_sensors, write_figure
 
-    check_output(output, data)
+    check_report(output, data)
     if figure:
         check_figure(figure, _split(tables))
         refuse_overwrite(figure, data)
@@ -118,39 +119,11 @@ def radar(
 ) -> None:
     """Track labelled point clouds and compare."""
     from nocam.evaluate.radar import evaluate_radar
+    from nocam.evaluate.report import check_report
 
-    check_output(output, data)
-    people = _split(subjects)
-    if people and not all(person.isdecimal() for person in people):
-        raise NocamError(f'--subjects is "{subjects}". Expected numbers, as in --subjects 1,3.')
-    show(evaluate_radar(data, model, [int(person) for person in people] if people else None), output, json)
-
-
-def systems(predictions: list[str] | None) -> dict[str, str]:
-    paths = {name: path for name, _, path in (pair.partition("=") for pair in predictions or [])}
-    if len(paths) < len(predictions or []) or not all([*paths, *paths.values()]):
-        raise NocamError("Expected each --predictions as NAME=PATH with a name of its own, as in PIP=results/pip.")
-    return paths
+    check_report(output, data)
+    show(evaluate_radar(data, model, _split(subjects)), output, json)
 
 
 def _split(names: str | None) -> list[str] | None:
     return None if names is None else [name.strip() for name in names.split(",")]
-
-
-def check_output(name: Path | None, inputs: list[Path]) -> None:
-    from nocam.evaluate.report import report_files
-
-    if name and name.is_dir():
-        raise NocamError(f"{name} is a folder. Give a name in it, as in {name / 'report'}.")
-    for path in report_files(name) if name else ():
-        refuse_overwrite(path, inputs)
-
-
-def show(report: Report, name: Path | None, json: bool) -> None:
-    """Print the report first, so that a long run's figures outlive a failure to write them."""
-    from nocam.evaluate.report import report_files
-
-    print(report.json() if json else report.markdown(), end="")
-    if name:
-        report.save(name)
-        say(f"Wrote {' and '.join(map(str, report_files(name)))}.")

@@ -7,8 +7,19 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli.options import BoneNames, ModelFile, RadarHeight, RadarTilt, Rate, say
-from nocam.cli.view import Port
+from nocam.cli.messages import say
+from nocam.cli.options import (
+    BoneNames,
+    Calibrated,
+    Height,
+    Map,
+    ModelFile,
+    Port,
+    Pose,
+    RadarHeight,
+    RadarTilt,
+    Rate,
+)
 
 
 def live(
@@ -25,18 +36,14 @@ def live(
     roll: Annotated[bool, typer.Option("--roll", help="Start a take with the first pose.")] = False,
     fps: Annotated[float, typer.Option(metavar="HZ", help="The frame rate of takes.")] = 60,
     bone_names: BoneNames = "smpl",
-    height: Annotated[float | None, typer.Option(metavar="M", help="The person's height in metres.")] = None,
-    map: Annotated[list[str] | None, typer.Option(metavar="ID=SITE", help="Where a sensor is worn; repeat it.")] = None,
+    height: Height = None,
+    map: Map = None,
     rig: Annotated[Path | None, typer.Option(metavar="FILE", help="A rig file: sites, height and pose.")] = None,
     sites: Annotated[
         str | None, typer.Option(metavar="A,B", help="Use only these sites, and ask for their sensors in this order.")
     ] = None,
-    pose: Annotated[
-        str | None, typer.Option(help="How the wearer stands to calibrate: arms-down or t-pose. [default: arms-down]")
-    ] = None,
-    calibrated: Annotated[
-        bool, typer.Option("--calibrated", help="Samples are segment orientations and acceleration without gravity.")
-    ] = False,
+    pose: Pose = None,
+    calibrated: Calibrated = False,
     countdown: Annotated[float, typer.Option(metavar="S", help="Seconds to get into the calibration pose.")] = 3,
     radar_height: RadarHeight = None,
     radar_tilt: RadarTilt = None,
@@ -47,7 +54,7 @@ def live(
     seconds: Annotated[float | None, typer.Option(metavar="S", help="Stop after this long.")] = None,
     port: Port = 0,
 ) -> None:
-    """Track IMUs, a radar or both as they stream, and send the poses on.
+    """Track sensors as they stream, and send the poses on.
 
     Sources: slimevr://HOST:PORT, sensorlogger://HOST:PORT, xsens://HOST:PORT, lsl://NAME,
     ti:///dev/ttyUSB1?cfg=FILE&command=/dev/ttyUSB0, or a recording. Without a HOST, only this machine is heard:

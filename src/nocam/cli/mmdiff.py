@@ -7,9 +7,16 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli.evaluate import Json, ReportName, check_output, show
-from nocam.cli.options import Seed, say
-from nocam.cli.train import Runs, Settings, changes, need
+from nocam.cli.messages import say, show
+from nocam.cli.options import (
+    Json,
+    ReportName,
+    Runs,
+    Seed,
+    Settings,
+    changes,
+)
+from nocam.extras import need
 
 app = typer.Typer(help="Rerun the mmDiff paper on MM-Fi or mmBody.", no_args_is_help=True, rich_markup_mode=None)
 Trained = Annotated[Path, typer.Argument(help="A model of mmdiff-mmfi or mmdiff-mmbody, or its run's folder.")]
@@ -39,8 +46,9 @@ def evaluate(
     """Score a model on the test recordings of the split that it was trained for."""
     need("train")
     from nocam.evaluate.mmdiff import evaluate_mmdiff
+    from nocam.evaluate.report import check_report
 
-    check_output(output, [model])
+    check_report(output, [model])
     show(evaluate_mmdiff(model, data, changes(settings)), output, json)
 
 

@@ -7,29 +7,33 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli.options import Osim, Output, Seed, Steps
-from nocam.cli.track import save
-from nocam.files import refuse_overwrite
+from nocam.cli.messages import wrote
+from nocam.cli.options import (
+    Height,
+    Osim,
+    Output,
+    Seed,
+    Steps,
+)
 
 
 def sample(
     model: Annotated[Path, typer.Option(metavar="FILE", help="A model that a diffusionposer recipe trained.")],
     output: Output,
     seconds: Annotated[float, typer.Option(metavar="S", help="How long the motion lasts.")] = 3.0,
-    height: Annotated[float | None, typer.Option(metavar="M", help="The person's height in metres.")] = None,
+    height: Height = None,
     denoising_steps: Steps = None,
     seed: Seed = 0,
     osim: Osim = None,
 ) -> None:
     """Generate motion from a trained prior, with no sensors."""
-    from nocam.biomech import with_coordinates
     from nocam.body.skeleton import DEFAULT_HEIGHT
-    from nocam.formats.motion.mot import check_model
-    from nocam.formats.motions import writer_for
     from nocam.imu.sampling import sample_motion
+    from nocam.pipeline.motions import with_coordinates
+    from nocam.pipeline.outputs import check_output
 
-    refuse_overwrite(output, [model, osim] if osim else [model])
-    writer_for(output)
-    check_model(output, osim is not None)
+    check_output(output, [model], osim=osim)
     motion = sample_motion(model, seconds, DEFAULT_HEIGHT if height is None else height, seed, denoising_steps)
-    save(with_coordinates(motion, osim) if osim else motion, output)
+    motion = with_coordinates(motion, osim) if osim else motion
+    motion.save(output)
+    wrote(motion, output)

@@ -7,23 +7,27 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nocam.cli.evaluate import BodyModel
-from nocam.cli.options import Faults, Insoles, Output, Seed, say
+from nocam.cli.messages import say, say_all
+from nocam.cli.options import (
+    BodyModel,
+    Faults,
+    Insoles,
+    Output,
+    Seed,
+)
 from nocam.files import refuse_overwrite
 
 if TYPE_CHECKING:
     from nocam.formats.datasets.clip import Clip
 
 app = typer.Typer(help="Write what sensors would record of a motion.", no_args_is_help=True, rich_markup_mode=None)
-MotionFile = Annotated[
-    Path, typer.Argument(help="A motion file, BVH, AMC, or a trial of AMASS, DIP-IMU or TotalCapture.")
-]
+Source = Annotated[Path, typer.Argument(help="A motion file, BVH, AMC, or a trial of AMASS, DIP-IMU or TotalCapture.")]
 MotionRate = Annotated[float | None, typer.Option(metavar="HZ", help="The frame rate of a motion that states none.")]
 
 
 @app.command()
 def imu(
-    motion: MotionFile,
+    motion: Source,
     output: Output,
     sites: Annotated[str, typer.Option(metavar="A,B", help="Where the sensors are worn.")] = "all",
     faults: Faults = "clean",
@@ -46,7 +50,7 @@ def imu(
 
 @app.command()
 def radar(
-    motion: MotionFile,
+    motion: Source,
     output: Output,
     rate: Annotated[float, typer.Option(metavar="HZ", help="Frames a second.")] = 10.0,
     distance: Annotated[float, typer.Option(metavar="M", help="From the radar to the middle of their path.")] = 2.0,
@@ -71,6 +75,5 @@ def _read(motion: Path, output: Path, rate: float | None, body_model: Path | Non
 
     refuse_overwrite(output, [motion])
     clip = read_clip(motion, rate, load_body_model(body_model))
-    for note in clip.motion.notes:
-        say(note)
+    say_all(clip.motion.notes)
     return clip

@@ -7,17 +7,18 @@ from typing import Annotated
 
 import typer
 
-from nocam.cli.options import Rate, say
+from nocam.cli.messages import say
+from nocam.cli.options import (
+    MotionFile,
+    Osim,
+    Port,
+    Rate,
+)
 from nocam.files import refuse_overwrite
-
-Port = Annotated[
-    int,
-    typer.Option(min=0, max=65535, help="The viewer's port on 127.0.0.1. [default: any free one]", show_default=False),
-]
 
 
 def view(
-    motion: Annotated[Path, typer.Argument(help="A motion: nocam's .npz, AMASS, BVH or AMC.")],
+    motion: MotionFile,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write a page (.html) or a clip (.gif, .mp4) instead.")
     ] = None,
@@ -25,17 +26,19 @@ def view(
     start: Annotated[float, typer.Option(metavar="S", help="Begin this many seconds into the motion.")] = 0,
     end: Annotated[float | None, typer.Option(metavar="S", help="Stop this many seconds into the motion.")] = None,
     rate: Rate = None,
+    osim: Osim = None,
     port: Port = 0,
     browser: Annotated[bool, typer.Option(help="Open the viewer in the browser.")] = True,
 ) -> None:
-    """Watch a motion in 3D in the browser, or write it as a web page or a clip."""
-    from nocam.formats.motion_inputs import read_motion
+    """Watch a motion in 3D, or write a web page or a clip."""
+    from nocam.pipeline.motions import load_any
     from nocam.viewer.exports import view_writer_for
     from nocam.viewer.player import serve
     from nocam.viewer.stage import Stage
 
     def staged() -> Stage:
-        return Stage(read_motion(motion, rate), motion.name, read_motion(reference) if reference else None, start, end)
+        shown = load_any(motion, osim, rate)
+        return Stage(shown, motion.name, load_any(reference, osim) if reference else None, start, end)
 
     if output is None:
         serve([staged()], port, say, browser)

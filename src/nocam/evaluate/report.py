@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from math import isfinite
 from pathlib import Path
 from typing import Any
 
 from nocam.errors import NocamError
-from nocam.files import PathLike, atomic_write
+from nocam.extras import need
+from nocam.files import PathLike, atomic_write, refuse_overwrite
 
 Row = dict[str, float]
 Table = dict[str, Row]
@@ -62,12 +63,19 @@ def report_files(name: PathLike) -> tuple[Path, Path]:
     return Path(f"{stem}.json"), Path(f"{stem}.md")
 
 
+def check_report(name: Path | None, inputs: Sequence[PathLike]) -> None:
+    """Refuse a name that a report can't be saved under, before its figures have been measured."""
+    if name and name.is_dir():
+        raise NocamError(f"{name} is a folder. Give a name in it, as in {name / 'report'}.")
+    for path in report_files(name) if name else ():
+        refuse_overwrite(path, inputs)
+
+
 def check_picture(path: PathLike) -> None:
     """Refuse a plot that can't be drawn, before its figures have been measured."""
     if Path(path).suffix.lower() not in _PICTURES:
         raise NocamError(f"{path}: the suffix picks the format. Use {', '.join(_PICTURES)}.")
-    if not find_spec("matplotlib"):
-        raise NocamError('Plots need matplotlib. In nocam\'s folder, run: pip install ".[plots]"')
+    need("plots")
 
 
 def _nulled(figures: Any) -> Any:

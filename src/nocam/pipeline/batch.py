@@ -1,4 +1,4 @@
-"""A day's trials: an output for each, on every core, and a summary."""
+"""Tracking to files: one recording, or a day's trials on every core, with a summary."""
 
 from __future__ import annotations
 
@@ -14,18 +14,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from nocam.errors import NocamError
-from nocam.files import atomic_write, refuse_overwrite
-from nocam.formats.motion.mot import check_model
-from nocam.formats.motions import for_people, writer_for
+from nocam.files import atomic_write
 from nocam.formats.recognition import unreadable
 from nocam.formats.table import head_of
 from nocam.formats.trials import SUMMARY, Trial
 from nocam.imu.file_calibration import CalibrationTrial
 from nocam.pipeline.calibration import calibration_files, calibration_from
 from nocam.pipeline.options import Options
-from nocam.pipeline.track import input_files, track_trial
+from nocam.pipeline.outputs import check_output, save_people
+from nocam.pipeline.track import input_files, track_people, track_trial
 
 if TYPE_CHECKING:
+    from nocam.body.motion import Motion
     from nocam.files import PathLike
     from nocam.pipeline.options import Inputs
 
@@ -43,10 +43,19 @@ class Outcome:
     """What tracking said, or why it failed; a line for each."""
 
 
+def track_to_file(
+    inputs: Inputs, output: PathLike, bone_names: str = "smpl", **options: Any
+) -> list[tuple[Motion, Path]]:
+    """Track one recording to `output`, and anybody else whom a radar saw to files beside it."""
+    chosen = Options(**options)
+    check_output(output, kept := input_files(chosen.find(inputs), chosen), bone_names, chosen.osim)
+    return save_people(track_people(inputs, **options), output, kept, bone_names)
+
+
 def track_trials(
     inputs: Inputs,
     folder: PathLike,
-    format: str = "npz",
+    format: str | None = None,
     *,
     jobs: int | None = None,
     bone_names: str = "smpl",
@@ -55,13 +64,15 @@ def track_trials(
 ) -> list[Outcome]:
     """Track each trial to `folder/<trial>.<format>`, going on past those that fail, and write `summary.csv`.
 
+    The format is npz unless given, or mot with `osim`.
     `options` are those of `track`. `jobs` processes run at once, by default one a core. As they import the main
     module, a script must call this under `if __name__ == "__main__"`, or with `jobs=1`.
     """
     chosen, folder = Options(**options), Path(folder)
     found = chosen.find(inputs)
     calibration_trial = calibration_files(chosen, found.trials)
-    outputs = [folder / f"{trial.name}.{format.strip('.').lower()}" for trial in found.trials]
+    suffix = (format or ("mot" if chosen.osim else "npz")).strip(".").lower()
+    outputs = [folder / f"{trial.name}.{suffix}" for trial in found.trials]
     _check_outputs(folder, outputs, input_files(found, chosen), bone_names, chosen)
     work = partial(_track_one, chosen, *calibration_from(chosen, calibration_trial), bone_names)
     outcomes = []
@@ -78,10 +89,8 @@ def track_trials(
 def _check_outputs(folder: Path, outputs: list[Path], kept: list[PathLike], bone_names: str, options: Options) -> None:
     if folder.exists() and not folder.is_dir():
         raise NocamError(f"{folder} is a file. Name a folder for the trials' outputs.")
-    check_model(outputs[0], options.osim is not None)
     for output in outputs:
-        writer_for(output, bone_names)
-        refuse_overwrite(output, kept)
+        check_output(output, kept, bone_names, options.osim)
     summary = folder / SUMMARY
     if summary in outputs or (summary.exists() and not head_of(summary).startswith(b"trial,status,output")):
         raise NocamError(f"{summary} would be overwritten by the summary. Move it, or choose another folder.")
@@ -119,10 +128,7 @@ def _track_one(
 ) -> Outcome:
     try:
         people = track_trial(trial, options, calibration, notes)
-        paths = for_people(output, len(people))
-        for motion, path in zip(people, paths, strict=True):
-            refuse_overwrite(path, trial.files)
-            motion.save(path, bone_names)
+        paths = [path for _, path in save_people(people, output, trial.files, bone_names)]
         motion = replace(
             people[0], notes=(*people[0].notes, *(f"Another person is in {one.name}." for one in paths[1:]))
         )

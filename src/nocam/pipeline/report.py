@@ -47,6 +47,11 @@ class Report:
     def trackable(self) -> bool:
         return all(check.effect != "stops" for check in self.checks) and all(one.trackable for one in self.trials)
 
+    @property
+    def lacks_sites(self) -> bool:
+        """Some IMU has none."""
+        return any(one.kind == "imu" and any(not imu.site for imu in one.sensors) for one in self.trials or [self])
+
     def __getitem__(self, name: str) -> Check:
         return {check.name: check for check in self.checks}[name]
 

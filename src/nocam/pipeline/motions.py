@@ -1,4 +1,4 @@
-"""Motions to and from the coordinates of the user's OpenSim model."""
+"""Motions that are tracked already: reading any of them, and putting them on another body, rate or model."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from nocam.body import editing
 from nocam.body.editing import resample
 from nocam.body.motion import Motion
 from nocam.body.osim.transfer import fit_motion, to_motion
+from nocam.body.skeleton import Skeleton
 from nocam.body.timing import bracket
 from nocam.errors import NocamError
 from nocam.files import PathLike
@@ -41,11 +43,30 @@ def load_mot(path: PathLike, osim: PathLike) -> Motion:
     return replace(motion, present=near_a_row | (time[after] - time[before] <= _LONGEST_STEP * period))
 
 
-def load_any(path: PathLike, osim: PathLike | None, fit: bool) -> Motion:
-    """A .mot file with its model, or any other motion. With `fit`, that one gets the model's coordinates."""
-    if Path(path).suffix.lower() in (".mot", ".sto"):
-        if osim is None:
-            raise NocamError(f"{path} holds an OpenSim model's joint angles. Give that model with --osim.")
-        return load_mot(path, osim)
-    motion = replace(read_motion(path), notes=())
-    return with_coordinates(motion, osim) if fit and osim is not None else motion
+def _is_mot(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in (".mot", ".sto")
+
+
+def load_any(path: PathLike, osim: PathLike | None = None, rate: float | None = None) -> Motion:
+    """A .mot file with its model, or any other motion."""
+    if not _is_mot(path):
+        return read_motion(path, rate)
+    if osim is None:
+        raise NocamError(f"{path} holds an OpenSim model's joint angles. Give that model with --osim.")
+    return load_mot(path, osim)
+
+
+def converted(
+    path: PathLike,
+    osim: PathLike | None = None,
+    height: float | None = None,
+    rate: float | None = None,
+    fps: float | None = None,
+    in_place: bool = False,
+) -> Motion:
+    """The motion in a file, with the options of `nocam convert`. A .mot file keeps its own angles on its own body."""
+    motion = load_any(path, osim, rate)
+    motion = motion if height is None else editing.retarget(motion, Skeleton.from_height(height))
+    motion = motion if fps is None else resample(motion, fps)
+    motion = motion if osim is None or (_is_mot(path) and motion.coordinates) else with_coordinates(motion, osim)
+    return editing.in_place(motion) if in_place else motion
