@@ -24,7 +24,8 @@ from published_imu import SCALED_DOWN, label
 from nocam.evaluate.imu import track
 from nocam.evaluate.report import Report
 from nocam.evaluate.shared_joints import ABOUT, as_fitted
-from nocam.evaluate.trials import SHORTEST_CLIP, means, trial_errors
+from nocam.evaluate.trial_scores import means, trial_errors
+from nocam.evaluate.trials import SHORTEST_CLIP
 from nocam.formats.datasets.clip import Clip
 from nocam.formats.datasets.corpus import read_clips
 from nocam.formats.motion.osim import read_osim

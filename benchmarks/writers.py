@@ -17,7 +17,7 @@ from nocam.body.synthetic import stroll
 from nocam.imu.sites import SITES, SIX_SITES
 from nocam.viewer.exports import view_writer_for
 from nocam.viewer.player import Player
-from nocam.viewer.scene import local_server
+from nocam.viewer.server import local_server
 from nocam.viewer.stage import Stage
 
 FPS = 100

@@ -20,3 +20,8 @@ def unknown(kind: str, name: str, valid: Iterable[str], guess: str | None = None
     guess = guess or next(iter(difflib.get_close_matches(name, names, n=1)), None)
     hint = f' Did you mean "{guess}"?' if guess else ""
     return NocamError(f'Unknown {kind} "{name}".{hint} {kind.capitalize()}s: {", ".join(names)}.')
+
+
+def install(*extras: str) -> str:
+    """The sentence that tells how to get these extras."""
+    return f'In the folder of nocam\'s source, run: pip install ".[{",".join(extras)}]"'

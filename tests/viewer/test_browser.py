@@ -17,7 +17,7 @@ from PIL import Image
 from nocam.viewer import plots
 from nocam.viewer.player import Player
 from nocam.viewer.report import write_report
-from nocam.viewer.scene import local_server
+from nocam.viewer.server import local_server
 from nocam.viewer.stage import Stage
 
 PATIENCE = 90  # seconds: Chromium draws in software here, on a machine that may be busy

@@ -13,8 +13,8 @@ from nocam import Motion, NocamError
 from nocam.body import rotations as rot
 from nocam.body.editing import resample, standing
 from nocam.cli.view import view
+from nocam.viewer.browser import has_display
 from nocam.viewer.clip import write_gif, write_mp4
-from nocam.viewer.player import has_display
 from nocam.viewer.raster import nearest, rasterise
 from nocam.viewer.stage import Stage
 

@@ -11,7 +11,7 @@ import numpy as np
 from nocam.body.osim.model import HEADING, TRAVEL
 from nocam.body.osim.transfer import fit_motion
 from nocam.body.presence import presence
-from nocam.errors import NocamError
+from nocam.errors import NocamError, install
 from nocam.formats.motion.osim import read_osim
 from nocam.formats.table import write_table
 
@@ -55,7 +55,7 @@ def _load(osim: PathLike) -> tuple[Any, Any]:
     try:
         import opensim
     except ImportError as error:
-        raise NocamError('Muscle-tendon lengths need the opensim package: pip install "nocam[opensim]".') from error
+        raise NocamError(f"Muscle-tendon lengths need the opensim package. {install('opensim')}") from error
     opensim.Logger.removeFileSink()  # or it leaves opensim.log in the working folder
     opensim.Logger.setLevelString("error")  # it warns of every bone mesh that it does not find
     try:

@@ -23,19 +23,25 @@ _JITTER_FPS = 20
 _NAN = float("nan")
 
 
-def _on_pelvis(motion: Motion) -> Float[np.ndarray, "time joint 4"]:
+def on_pelvis(motion: Motion) -> Float[np.ndarray, "time joint 4"]:
+    """World rotations, as the pelvis sees them."""
     world = motion.world_rotations
     return rot.between(world[:, :1], world)
 
 
 def global_angles(estimate: Motion, truth: Motion) -> Float[np.ndarray, "time scored"]:
     """GA for each frame and joint, in degrees."""
-    return np.degrees(rot.angle(rot.between(_on_pelvis(estimate), _on_pelvis(truth))))[:, SCORED]
+    return np.degrees(rot.angle(rot.between(on_pelvis(estimate), on_pelvis(truth))))[:, SCORED]
+
+
+def local_angles(estimate: Motion, truth: Motion) -> Float[np.ndarray, "time joint"]:
+    """LA for each frame and joint, in degrees."""
+    return np.degrees(rot.angle(rot.between(estimate.rotations, truth.rotations)))
 
 
 def pose_errors(estimate: Motion, truth: Motion) -> dict[str, float]:
-    local = np.degrees(rot.angle(rot.between(estimate.rotations, truth.rotations)))
-    apart = truth.skeleton.positions(_on_pelvis(estimate)) - truth.skeleton.positions(_on_pelvis(truth))
+    local = local_angles(estimate, truth)
+    apart = truth.skeleton.positions(on_pelvis(estimate)) - truth.skeleton.positions(on_pelvis(truth))
     return {
         "GA °": float(global_angles(estimate, truth).mean()),
         "LA °": float(local[:, SCORED].mean()),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 from nocam.errors import NocamError, unknown
 from nocam.evaluate.report import Report, check_picture
 from nocam.evaluate.set_scores import GOALS, MIRROR_IMAGE, SetScores, as_set, sites_of, subsets
-from nocam.files import PathLike, atomic_write
+from nocam.files import PathLike, as_paths, atomic_write
 from nocam.imu.sites import site_names
 
 _MEANINGS = {
@@ -107,7 +106,7 @@ def advise(
         progress: Hears how far the measuring has got.
     """
     allowed, goal = as_set(site_names(sites)), goal.strip().lower()
-    paths = [motions] if isinstance(motions, str | os.PathLike) else [*motions]
+    paths = as_paths(motions)
     if goal not in GOALS:
         raise unknown("goal", goal, GOALS)
     if sensors not in range(1, allowed.bit_count() + 1):

@@ -16,15 +16,8 @@ from nocam.body.skeleton import Skeleton
 from nocam.errors import NocamError
 from nocam.evaluate import shared_joints
 from nocam.evaluate.report import Report, Row, Table
-from nocam.evaluate.trials import (
-    Trials,
-    means,
-    recorded_sensors,
-    recorded_sites,
-    simulated_sensors,
-    trial_errors,
-    worsts,
-)
+from nocam.evaluate.trial_scores import means, trial_errors, worsts
+from nocam.evaluate.trials import Trials, recorded_sensors, recorded_sites, simulated_sensors
 from nocam.formats.datasets.clip import Clip
 from nocam.formats.datasets.predictions import read_predictions
 from nocam.formats.motion.osim import read_osim
@@ -92,7 +85,7 @@ def evaluate_imu(
                 theirs, part = pair
                 row = trial_errors(theirs.motion, part.motion, theirs.travels and part.travels, shared)
                 scores[name][clip.name] = row | {"Sink cm": np.nan}  # their floor is unknown
-                covered[name] += len(part.motion) / part.motion.fps
+                covered[name] += part.seconds
     if empty := [name for name in others if not scores[name]]:
         raise NocamError(f"No prediction of {empty[0]} belongs to any trial. See docs/evaluation.md for their names.")
 

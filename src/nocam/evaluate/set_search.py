@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body import metrics
-from nocam.body import rotations as rot
 from nocam.body.skeleton import joints
 from nocam.evaluate.imu import track
 from nocam.evaluate.set_scores import GOALS, SetScores, as_set, sites_of, subsets
@@ -40,7 +39,7 @@ class Bench:
     def __init__(self, trials: Trials, excerpts: int, model: PathLike | None, symmetric: bool) -> None:
         self._model, self._clips = load_imu_model(model), _excerpts(trials, excerpts)
         self._frames = [simulated_sensors(clip, SITES, TYPICAL, False, seed) for seed, clip in enumerate(self._clips)]
-        seconds = sum(len(clip.motion) / clip.motion.fps for clip in self._clips)
+        seconds = sum(clip.seconds for clip in self._clips)
         about = f"Measured with simulated sensors and typical faults, on {seconds:.0f} s of motion"
         self.scores = SetScores(about, hashlib.sha256(self._model.path.read_bytes()).hexdigest(), symmetric)
 
@@ -61,7 +60,7 @@ class Bench:
         rows = []
         for clip, frames in zip(self._clips, self._frames, strict=True):
             estimate, truth = track(self._model, clip, lose(frames, bare)), clip.motion
-            local = np.degrees(rot.angle(rot.between(estimate.rotations, truth.rotations)))
+            local = metrics.local_angles(estimate, truth)
             travel = metrics.root_error(estimate, truth, min(_TRAVEL_SECONDS, (len(truth) - 1) / truth.fps))
             whole = metrics.global_angles(estimate, truth).mean()
             rows.append([whole, *(local[:, part].mean() for part in _PARTS), 100 * travel])
@@ -72,7 +71,7 @@ def _excerpts(clips: Iterable[Clip], most: int) -> list[Clip]:
     """At random, with the people taking turns."""
     rng, kept = np.random.default_rng(0), list[Clip]()
     for clip in clips:
-        pieces = max(int(len(clip.motion) / clip.motion.fps / _EXCERPT_SECONDS), 1)
+        pieces = max(int(clip.seconds / _EXCERPT_SECONDS), 1)
         size = min(round(_EXCERPT_SECONDS * clip.motion.fps), len(clip.motion))
         margin = (len(clip.motion) - pieces * size) // 2
         kept += [clip.cut(slice(margin + size * piece, margin + size * (piece + 1))) for piece in range(pieces)]

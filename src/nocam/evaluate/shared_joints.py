@@ -21,7 +21,7 @@ _LEGS, _BACK = slice(6), slice(6, 9)
 
 def shared_errors(estimate: Motion, truth: Motion) -> Row:
     """The figures of `metrics.pose_errors`."""
-    ours, theirs = (rot.between(world[:, :1], world) for world in (estimate.world_rotations, truth.world_rotations))
+    ours, theirs = metrics.on_pelvis(estimate), metrics.on_pelvis(truth)
     local = (rot.between(world[:, _PARENTS], world[:, _JOINTS]) for world in (ours, theirs))
     angles = np.degrees(rot.angle(rot.between(*local)))
     apart = truth.skeleton.positions(ours) - truth.skeleton.positions(theirs)

@@ -14,7 +14,8 @@ from nocam.errors import NocamError, unknown
 from nocam.evaluate import shared_joints
 from nocam.evaluate.imu import track
 from nocam.evaluate.report import Report, Table, check_picture
-from nocam.evaluate.trials import Trials, means, recorded_sensors, simulated_sensors, trial_errors, worsts
+from nocam.evaluate.trial_scores import means, trial_errors, worsts
+from nocam.evaluate.trials import Trials, recorded_sensors, simulated_sensors
 from nocam.files import atomic_write
 from nocam.imu.faults import faults_named
 from nocam.imu.models import DenoisingSteps, on_opensim_skeleton

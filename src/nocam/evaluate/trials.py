@@ -1,21 +1,17 @@
-"""The trials that an IMU evaluation runs on, their sensors, and their scores."""
+"""The trials that an IMU evaluation runs on, and their sensors."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nocam.body import metrics
 from nocam.body.editing import chain
 from nocam.body.motion import Motion
-from nocam.body.skeleton import joints
 from nocam.errors import NocamError
-from nocam.evaluate.report import Row, Table
-from nocam.evaluate.shared_joints import shared_errors
 from nocam.formats.datasets.body_model import load_body_model
 from nocam.formats.datasets.clip import Clip
 from nocam.formats.datasets.corpus import read_clips
@@ -29,7 +25,6 @@ if TYPE_CHECKING:
     from nocam.files import PathLike
 
 SHORTEST_CLIP = 2.0
-_NEED_TRAVEL = "RE2 m", "RE5 m", "RE10 m", "Slide", "Contact F1"
 _MOST_NAMES = 4
 
 
@@ -57,7 +52,7 @@ class Trials:
         seen = set()
         for clip in self._chosen():
             self.count += 1
-            self._seconds += len(clip.motion) / clip.motion.fps
+            self._seconds += clip.seconds
             self._on_the_spot += not clip.travels
             if clip.sensors is not None:
                 self._off_bone.append(float(np.nanmean(off_bone(clip.sensors, clip.motion))))
@@ -67,7 +62,7 @@ class Trials:
             raise NocamError(f"{self._names}: no clip of {SHORTEST_CLIP:g} s or more. Check the files and --subjects.")
 
     def _chosen(self) -> Iterable[Clip]:
-        clips = (c for c in self._clips if len(c.motion) > 2 and len(c.motion) / c.motion.fps >= SHORTEST_CLIP)
+        clips = (c for c in self._clips if len(c.motion) > 2 and c.seconds >= SHORTEST_CLIP)
         if not self._joined_minutes or not (parts := [*clips]):
             return clips
         if not all(part.travels for part in parts):
@@ -131,39 +126,3 @@ def recorded_sensors(clip: Clip, sites: Sequence[str]) -> ImuFrames:
             f"Choose among {', '.join(recorded_sites(clip))}, or give --simulated."
         )
     return lose(clip.sensors, ~np.isin(SITES, sites))
-
-
-def trial_errors(estimate: Motion, truth: Motion, travels: bool = True, shared: bool = False) -> Row:
-    """Every figure of one trial. Unless both motions travel, those that need a path are NaN.
-
-    With `shared`, pose errors are over the joints that OpenSim's skeleton has too.
-    """
-    knees = [
-        metrics.knee_angles(*(m.positions[:, joints(j)] for j in ("hip", "knee", "ankle"))) for m in (estimate, truth)
-    ]
-    row = metrics.motion_errors(estimate, truth) | metrics.knee_errors(*knees)
-    if shared:
-        row |= shared_errors(estimate, truth)
-    if not travels:
-        on_the_spot = (replace(m, positions=m.positions - m.positions[:, :1]) for m in (estimate, truth))
-        row |= dict.fromkeys(_NEED_TRAVEL, np.nan) | {"Jitter": metrics.jitter(*on_the_spot)}
-    return row
-
-
-def _columns(trials: Table) -> dict[str, list[float]]:
-    """Over the trials in which each figure could be measured."""
-    rows = [*trials.values()]
-    return {name: [row[name] for row in rows if np.isfinite(row[name])] or [np.nan] for name in rows[0]}
-
-
-def means(scores: Mapping[str, Table]) -> Table:
-    """A row for each system, from its rows by trial."""
-    return {label: {name: float(np.mean(v)) for name, v in _columns(rows).items()} for label, rows in scores.items()}
-
-
-def worsts(scores: Mapping[str, Table]) -> Table:
-    """Each figure of the trial in which it is worst."""
-    return {
-        label: {name: min(v) if name == "Contact F1" else max(v, key=abs) for name, v in _columns(rows).items()}
-        for label, rows in scores.items()
-    }

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from nocam.body.skeleton import JOINT_NAMES
 from nocam.errors import NocamError
-from nocam.files import atomic_write
+from nocam.files import atomic_write, marked
 from nocam.formats.motion.bone_names import names_in
 from nocam.formats.motion.sources import side_file, side_text
 
@@ -58,9 +58,7 @@ def writer_for(path: PathLike, bone_names: str = "smpl") -> Callable[[Motion, Pa
 
 def for_people(path: PathLike, count: int) -> list[Path]:
     """A file each: out.bvh, out-person2.bvh and so on."""
-    path = Path(path)
-    cut = len(path.name) - max(len(ending) for ending in _FORMATS if path.name.lower().endswith(ending))
-    return [path, *(path.with_name(f"{path.name[:cut]}-person{n}{path.name[cut:]}") for n in range(2, count + 1))]
+    return [Path(path), *(marked(Path(path), f"-person{n}") for n in range(2, count + 1))]
 
 
 def write_motion(motion: Motion, path: PathLike, bone_names: str = "smpl") -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nocam.errors import NocamError
-from nocam.files import PathLike
+from nocam.files import PathLike, as_paths
 from nocam.formats.archive import files_in, is_zip
 from nocam.formats.imu.layout import Layout
 from nocam.formats.recognition import ADC, CONFIG, FORMATS, RADAR_TABLE, RADARS, Recognised, recognise, unreadable
@@ -67,7 +67,7 @@ class Found:
 
 def find_trials(inputs: PathLike | Iterable[PathLike], declared: Layout | None = None) -> Found:
     """At least one trial. `declared` is the table that a rig file declares."""
-    given = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
+    given = list(map(Path, as_paths(inputs)))
     if not given:
         raise NocamError("Give a file to read.")
     files: dict[Path, Recognised] = {}

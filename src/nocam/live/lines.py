@@ -13,9 +13,9 @@ from typing import BinaryIO
 import numpy as np
 
 from nocam.body.motion import Pose
+from nocam.files import create
 from nocam.imu.sites import SITES
 from nocam.live.mailbox import Worker
-from nocam.live.naming import create
 
 _WAITING = 64  # frames
 _LAST_SECONDS = 2.0

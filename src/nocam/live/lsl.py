@@ -12,7 +12,8 @@ import numpy as np
 
 from nocam.body.motion import Pose
 from nocam.body.skeleton import JOINT_NAMES
-from nocam.errors import NocamError, unknown
+from nocam.errors import NocamError, install, unknown
+from nocam.formats.imu.imu_table import SUFFIXES
 from nocam.formats.journal import Sample
 from nocam.imu.sites import SITES
 from nocam.live import clock
@@ -33,7 +34,6 @@ KnownPeers = {127.0.0.1}
 [log]
 level = -3
 """
-_PARTS = ("qw", "qx", "qy", "qz"), ("ax", "ay", "az"), ("gx", "gy", "gz"), ("mx", "my", "mz")
 _LABEL = re.compile(r"(?:(.+)_)?(q[wxyz]|[agm][xyz])")
 _POLL_SECONDS, _OPEN_SECONDS, _BUFFER_SECONDS, _CHUNK = 0.05, 2.0, 2, 256
 _reach: list[str] = []
@@ -50,9 +50,7 @@ def library(address: Address) -> Any:
         if not _reach and reach == "machine":
             pylsl.set_config_content(THIS_MACHINE)
     except (ImportError, AttributeError, RuntimeError) as error:
-        raise address.error(
-            'needs pylsl, with liblsl 1.18 or later. Run pip install ".[lsl]" in nocam\'s folder.'
-        ) from error
+        raise address.error(f"needs pylsl, with liblsl 1.18 or later. {install('lsl')}") from error
     _reach[:] = _reach or [reach]
     if _reach != [reach]:
         raise address.error(f"LSL has reach={_reach[0]} in this process already. Give every lsl:// the same reach.")
@@ -66,7 +64,7 @@ def channel_layout(labels: Sequence[str | None], stream: str) -> dict[str, list[
         if match := _LABEL.fullmatch(re.sub(r"[\s-]+", "_", (label or "").strip().lower())):
             channels.setdefault(match[1] or stream, {})[match[2]] = index
     layout = {
-        name: [[found[axis] for axis in part] if found.keys() >= set(part) else None for part in _PARTS]
+        name: [[found[axis] for axis in part] if found.keys() >= set(part) else None for part in SUFFIXES.values()]
         for name, found in channels.items()
     }
     lacking = [name for name, (turn, felt, spin, _) in layout.items() if not (turn or (felt and spin))]

@@ -10,9 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from nocam.errors import NocamError
-from nocam.files import PathLike
+from nocam.files import PathLike, create
 from nocam.formats import journal
-from nocam.live.naming import create
 
 _WRITE_SECONDS = 0.25
 _MOST_WAITING = 100_000  # frames: five minutes of a disk that doesn't answer

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +13,7 @@ from typing import Any, Self
 
 from nocam.body.motion import Pose
 from nocam.errors import NocamError
-from nocam.files import PathLike
+from nocam.files import PathLike, as_paths
 from nocam.formats.journal import Event, Frame
 from nocam.live.engine import engine_for, warm_up
 from nocam.live.hub import Hub
@@ -90,14 +89,14 @@ class Live:
             stack.callback(messages.finish)
             self._hub = Hub(messages.put)
             self._takes = stack.enter_context(closing(Takes(take, fps, bone_names, messages.put)))
-            self._input = Input(_listed(sources), chosen, self._hub, stack)
+            self._input = Input(as_paths(sources), chosen, self._hub, stack)
             self._engine = engine_for(self._input.settings, model)
             if self._input.guide:
                 warm_up()
             self.sinks: list[Sink] = []
             """Your own may be added before the start."""
             stack.callback(self._close_sinks)
-            for target in _listed(send):
+            for target in as_paths(send):
                 self.sinks.append(open_sink(target, self._hub, self._patient, self._lose_sink))
             self._recorder = None
             if record is not None:
@@ -249,10 +248,6 @@ class Live:
         feed, dropped = self._input.feed, sum(getattr(taker, "dropped", 0) for taker in (self._poses, *self.sinks))
         status = meter.read(self._engine.sites, self._engine.quality)
         self.status = replace(status, prompt=feed.prompt, delay=feed.delay, take=self._takes.current, dropped=dropped)
-
-
-def _listed(given: PathLike | Iterable[PathLike]) -> list[str]:
-    return [os.fspath(one) for one in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def _tell(messages: Iterator[str], say: Callable[[str], None] | None) -> None:

@@ -13,10 +13,9 @@ from nocam.body import rotations as rot
 from nocam.body.motion import Motion, Pose
 from nocam.body.timing import check_fps
 from nocam.errors import NocamError
-from nocam.files import PathLike
+from nocam.files import PathLike, create
 from nocam.formats.motion.mot import is_mot
 from nocam.formats.motions import writer_for
-from nocam.live.naming import create
 
 MAX_TAKE_FRAMES = 216_000
 """An hour at 60 Hz. A longer take goes on in the next file."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 import time
-import webbrowser
 from collections.abc import Sequence
 from contextlib import ExitStack
 from html import escape
@@ -12,9 +11,10 @@ from html import escape
 from nocam.body.motion import Pose
 from nocam.live.session import Live
 from nocam.live.terminal import table
+from nocam.viewer.browser import open_browser, side_panel
 from nocam.viewer.live_stage import LiveStage
-from nocam.viewer.player import has_display
-from nocam.viewer.scene import HOST, Scene, local_server
+from nocam.viewer.scene import Scene
+from nocam.viewer.server import address_of, local_server
 
 _FPS = 60
 
@@ -25,11 +25,8 @@ class LiveView:
     def __init__(self, live: Live, port: int = 0) -> None:
         self._live, self._stack = live, ExitStack()
         self.server = self._stack.enter_context(local_server(port))
-        self.address = f"http://{HOST}:{self.server.get_port()}"
-        gui = self.server.gui
-        gui.configure_theme(show_logo=False, show_share_button=False, brand_color=(47, 127, 216))
-        gui.main_panel.dock_right()
-        gui.main_panel.set_width(460)
+        self.address = address_of(self.server)
+        gui = side_panel(self.server, 460)
         self._text = gui.add_html("")
         gui.add_button("Calibrate").on_click(lambda _: live.calibrate())
         gui.add_button("Start or stop a take").on_click(lambda _: setattr(live, "rolling", not live.rolling))
@@ -80,6 +77,5 @@ def open_view(live: Live, port: int = 0) -> str:
     """Add the viewer to a session, open it if there is a display, and return its address."""
     view = LiveView(live, port)
     live.sinks.append(view)
-    if has_display():
-        webbrowser.open(view.address)
+    open_browser(view.address)
     return view.address

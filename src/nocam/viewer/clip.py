@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from nocam.errors import NocamError
+from nocam.errors import NocamError, install
 from nocam.files import atomic_write
 from nocam.viewer.picture import Camera, gif_palette
 from nocam.viewer.stage import Stage
@@ -64,6 +64,4 @@ def _ffmpeg() -> str:
         return get_ffmpeg_exe()
     if program := shutil.which("ffmpeg"):
         return program
-    raise NocamError(
-        'An .mp4 needs ffmpeg. Install it, or run pip install ".[video]" in nocam\'s folder, or write a .gif.'
-    )
+    raise NocamError(f"An .mp4 needs ffmpeg, and a .gif does not. {install('video')}")

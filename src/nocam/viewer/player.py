@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import os
-import sys
 import time
-import webbrowser
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 from nocam.viewer import plots
+from nocam.viewer.browser import open_browser, side_panel
 from nocam.viewer.stage import Stage
 
 if TYPE_CHECKING:
@@ -21,24 +19,15 @@ _REFRESH_RATE, _PAGE_SECONDS = 30, 12
 _SPEEDS = {f"{speed:g}×": speed for speed in (0.1, 0.25, 0.5, 1, 2, 4, 16)}
 
 
-def has_display() -> bool:
-    """Whether someone sits at a terminal, on a machine that can open a window."""
-    if os.environ.get("CI") or not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-        return False
-    if sys.platform in ("win32", "darwin"):
-        return "SSH_CONNECTION" not in os.environ
-    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
-
-
 def serve(stages: Sequence[Stage], port: int, say: Callable[[str], None], browser: bool = True) -> None:
     """Show the stages until Ctrl+C."""
-    from nocam.viewer.scene import HOST, local_server
+    from nocam.viewer.server import address_of, local_server
 
     with local_server(port) as server, suppress(KeyboardInterrupt):
-        player, address = Player(server, stages), f"http://{HOST}:{server.get_port()}"
+        player, address = Player(server, stages), address_of(server)
         say(f"The viewer is at {address}. Ctrl+C stops it.")
-        if browser and has_display():
-            webbrowser.open(address)
+        if browser:
+            open_browser(address)
         last = time.monotonic()
         while True:
             time.sleep(max(last + 1 / _REFRESH_RATE - time.monotonic(), 0.002))
@@ -53,10 +42,7 @@ class Player:
 
     def __init__(self, server: viser.ViserServer, stages: Sequence[Stage]) -> None:
         self._server, self._stages = server, {stage.name: stage for stage in stages}
-        gui = server.gui
-        gui.configure_theme(show_logo=False, show_share_button=False, brand_color=(47, 127, 216))
-        gui.main_panel.dock_right()
-        gui.main_panel.set_width(380)
+        gui = side_panel(server, 380)
         gui.add_html(plots.STYLE)
         self._heading = gui.add_html("")
         self.choice = gui.add_dropdown("Motion", list(self._stages), visible=len(stages) > 1)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from nocam.files import atomic_write
 from nocam.viewer import plots
-from nocam.viewer.scene import Scene, local_server
+from nocam.viewer.scene import Scene
+from nocam.viewer.server import local_server
 from nocam.viewer.stage import Stage
 
 if TYPE_CHECKING:

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import io
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -14,27 +11,9 @@ from nocam.body import rotations as rot
 from nocam.body.mannequin import COLOUR, Mannequin
 from nocam.viewer.stage import CONTACT, LOST, REFERENCE, SENSOR, UNCERTAIN_JOINTS, Figure, Stage
 
-HOST = "127.0.0.1"
 _DISTANCE, _AIM, _FIELD_OF_VIEW = 2.6, 0.5, np.radians(34)  # in body heights, body heights and radians
 _SENSOR_SIZE, _CONTACT_SIZE = (0.03, 0.03, 0.03), (0.085, 0.004, 0.085)
 _DOUBT = (150, 110, 230)
-
-
-class _Server(viser.ViserServer):
-    def request_share_url(self, verbose: bool = True) -> None:
-        """Any page may ask viser for a public tunnel. Ours never opens one."""
-
-
-@contextmanager
-def local_server(port: int = 0) -> Iterator[viser.ViserServer]:
-    """A server on loopback; port 0 is any free one."""
-    with redirect_stdout(io.StringIO()):  # viser prints a banner
-        server = _Server(HOST, port, label="nocam", verbose=False)
-    try:
-        yield server
-    finally:
-        with redirect_stdout(io.StringIO()):
-            server.stop()
 
 
 class Scene:

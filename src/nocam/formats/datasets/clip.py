@@ -33,6 +33,10 @@ class Clip:
     osim: OsimModel | None = None
     """The model that the motion's `coordinates` were measured on."""
 
+    @property
+    def seconds(self) -> float:
+        return len(self.motion) / self.motion.fps
+
     def cut(self, frames: slice) -> Clip:
         return replace(
             self,

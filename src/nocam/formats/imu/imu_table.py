@@ -18,7 +18,7 @@ from nocam.imu.recording import ImuRecording, ImuStream
 from nocam.imu.sites import site_index
 
 INSOLES = ("left_heel", "left_toe", "right_heel", "right_toe")
-_SUFFIXES = {
+SUFFIXES = {
     "wxyz": ("qw", "qx", "qy", "qz"),
     "acceleration": ("ax", "ay", "az"),
     "gyroscope": ("gx", "gy", "gz"),
@@ -62,7 +62,7 @@ def _sites(table: Table) -> list[str]:
 
 
 def _stream(table: Table, site: str, time: np.ndarray) -> ImuStream | None:
-    turn, force, spin, field = ([f"{site}_{suffix}" for suffix in suffixes] for suffixes in _SUFFIXES.values())
+    turn, force, spin, field = ([f"{site}_{suffix}" for suffix in suffixes] for suffixes in SUFFIXES.values())
     parts = (
         quaternions(table, turn),
         table.group(force, ACCELERATION_UNITS),
@@ -109,7 +109,7 @@ def write_imu_table(recording: ImuRecording, path: PathLike) -> None:
             columns.update(zip(names, filled.T, strict=True))
 
     for sensor in recording.streams:
-        for part, suffixes in _SUFFIXES.items():
+        for part, suffixes in SUFFIXES.items():
             add([f"{sensor.name}_{suffix}" for suffix in suffixes], sensor.time, getattr(sensor, part))
     if recording.time is not None:
         add(INSOLES, recording.time, recording.insoles)
