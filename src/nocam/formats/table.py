@@ -314,10 +314,14 @@ class _Body:
 def _with_empty_cells_filled(text: str, separator: str) -> Iterator[str]:
     """The text as it is, which is quickest to try, then with "nan" in its empty cells."""
     yield text
-    text = "\n" + text
-    for before, after in [(separator, separator)] * 2 + [("\n", separator), (separator, "\n")]:
-        text = text.replace(before + after, f"{before}nan{after}")
-    yield text
+    if not separator.isascii():
+        return
+    # Searching for pairs of characters is slow, so NumPy marks them, with two bytes that UTF-8 never has.
+    codes = np.frombuffer(marked := bytearray(b"\n" + text.encode()), np.uint8)
+    separators, line_ends = codes == ord(separator), codes == ord("\n")
+    codes[:-1][separators[:-1] & (separators[1:] | line_ends[1:])] = 0xFE
+    codes[:-1][line_ends[:-1] & separators[1:]] = 0xFF
+    yield marked.replace(b"\xfe", separator.encode() + b"nan").replace(b"\xff", b"\nnan").decode()
 
 
 def write_table(path: PathLike, time: Float[np.ndarray, " row"], columns: Mapping[str, np.ndarray]) -> None:

@@ -15,7 +15,7 @@ from nocam.body import rotations as rot
 from nocam.body.editing import standing_rotations
 from nocam.body.skeleton import Skeleton
 from nocam.imu.sites import SITE_GROUPS, SITE_JOINTS
-from nocam.runtime.model import load_model
+from nocam.runtime.model import Model, load_model
 
 if TYPE_CHECKING:
     from jaxtyping import Float, Int
@@ -43,14 +43,19 @@ class Evidence:
     """If so, by what angle: a vector that points at its cosine and sine, as long as it is sure."""
 
 
+def load_network() -> Model:
+    return load_model(None, "imu-mounting")
+
+
 def read_evidence(
+    network: Model,
     turns: Float[np.ndarray, "tick sensor 4"],
     acceleration: Float[np.ndarray, "tick sensor 3"],
     sites: Int[np.ndarray, " sensor"],
     doubts: Float[np.ndarray, " sensor"],
 ) -> Evidence:
     """From each segment's turn from `HANGING`, and its free acceleration in the world."""
-    out = load_model(None, "imu-mounting").run(
+    out = network.run(
         wxyz=np.ascontiguousarray(turns.swapaxes(0, 1), np.float32),
         acceleration=np.ascontiguousarray(acceleration.swapaxes(0, 1), np.float32),
         site=sites,

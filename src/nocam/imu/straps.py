@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nocam.imu.evidence import ERROR_UNITS, HEADING_SHARES, Evidence, read_evidence, with_errors
+from nocam.imu.evidence import ERROR_UNITS, HEADING_SHARES, Evidence, load_network, read_evidence, with_errors
 from nocam.imu.posture import BEND_AXES, USUAL_BEND
 from nocam.imu.sites import SITE_GROUPS, SITES
 
@@ -44,7 +44,7 @@ class Straps:
     def __init__(self) -> None:
         self._state, self._covariance = np.zeros(_SIZE), np.eye(_SIZE)
         self._state[_BEND], self._covariance[_BEND, _BEND] = USUAL_BEND, BEND**2
-        self._unexplained = np.zeros((_SITES, 4))
+        self._unexplained, self._network = np.zeros((_SITES, 4)), load_network()
 
     @property
     def headings(self) -> Float[np.ndarray, " site"]:
@@ -109,7 +109,8 @@ class Straps:
         wxyz, acceleration, state = turns.wxyz[:, sites], turns.acceleration[:, sites], self._state
         for _ in range(_ROUNDS):
             expected = (rows @ state).reshape(-1, 4)
-            evidence = read_evidence(*with_errors(wxyz, acceleration, -expected.astype(np.float32)), sites, doubts)
+            corrected = with_errors(wxyz, acceleration, -expected.astype(np.float32))
+            evidence = read_evidence(self._network, *corrected, sites, doubts)
             surprise = evidence.errors.ravel() + expected.ravel() - rows @ self._state
             sureness = np.zeros((count, 4, count, 4))
             sureness[np.arange(count), :, np.arange(count)] = evidence.sureness
