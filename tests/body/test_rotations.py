@@ -77,3 +77,16 @@ def test_shortest_arc_also_between_opposites(rng):
 def test_heading_ignores_lean():
     leaning = Rotation.from_euler("YX", [[0.3, 1.2], [-2.0, -0.7]])
     assert_allclose(rot.heading(quats(leaning)), [0.3, -2.0])
+
+
+def test_euler_angles_agree_with_scipy(rng):
+    angles = rng.uniform(-3, 3, (20, 3))
+    for order in ("xyz", "zxy", "yzy"):
+        expected = Rotation.from_euler(order.upper(), angles).as_matrix()
+        np.testing.assert_allclose(rot.to_matrix(rot.from_euler(order, angles)), expected, atol=1e-6)
+
+
+def test_two_axes_agree_with_scipy(rng):
+    x, y = rng.normal(size=(2, 3))
+    expected, _ = Rotation.align_vectors([y, x], [[0, 1, 0], [1, 0, 0]], [np.inf, 1])
+    np.testing.assert_allclose(rot.two_axes_matrix(x, y), expected.as_matrix(), atol=1e-9)

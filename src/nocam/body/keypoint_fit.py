@@ -36,18 +36,6 @@ _STRAIGHT = np.where(_IS_LEG, 0.6, 0.25).astype(np.float32)
 _LIFTED = 0.15
 _AIRBORNE = 0.2
 """The lowest keypoint is this high before the body counts as off the floor. Kinect puts ankles at 0.13 m."""
-_NEXT, _LAST = [1, 2, 0], [2, 0, 1]
-
-
-def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
-
-
-def _axes(x: Float[np.ndarray, "*batch 3"], y: Float[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch 3 3"]:
-    """The rotation whose Y axis is along `y`, and whose X axis is nearest `x`."""
-    y = rot.normalise(y)
-    z = rot.normalise(_cross(x, y))
-    return np.stack([_cross(y, z), y, z], axis=-1)
 
 
 def fit_rotations(keypoints: Float[np.ndarray, "time 17 3"]) -> Float[np.ndarray, "time 24 4"]:
@@ -55,7 +43,7 @@ def fit_rotations(keypoints: Float[np.ndarray, "time 17 3"]) -> Float[np.ndarray
     world = np.empty((len(keypoints), len(JOINT_NAMES), 4), np.float32)
     across, up = keypoints[:, _LEFT] - keypoints[:, _RIGHT], keypoints[:, _ABOVE] - keypoints[:, _BELOW]
     neck = keypoints[:, _HEAD, None] - keypoints[:, _THORAX, None]
-    trunk = rot.from_matrix(_axes(across[:, [0, 1, 1]], np.concatenate([up, neck], axis=1)))
+    trunk = rot.from_matrix(rot.two_axes_matrix(across[:, [0, 1, 1]], np.concatenate([up, neck], axis=1)))
     world[:, _TRUNK] = rot.blend(trunk[:, :1], trunk[:, 1:2], _CHEST_SHARE)
     world[:, _NECK] = trunk[:, 2:]
 
@@ -64,9 +52,9 @@ def fit_rotations(keypoints: Float[np.ndarray, "time 17 3"]) -> Float[np.ndarray
     rest_axes = _REST_AXES @ rot.to_matrix(trunk[:, [0, 0, 1, 1]]).swapaxes(-1, -2)
     hinge, rest = rest_axes[:, :, 0], rest_axes[:, :, 1]
     untwisted = hinge - (rest + upper) * rot.dot(hinge, upper) / (1.001 + rot.dot(rest, upper))
-    bend = _cross(upper, lower)
+    bend = rot.cross(upper, lower)
     bend *= np.where(_IS_LEG, np.maximum(rot.dot(rot.normalise(bend), untwisted), 0), 1)  # knees don't bend backward
-    world[:, _UPPER] = turn = rot.from_matrix(_axes(bend + _STRAIGHT * untwisted, upper) @ _REST_AXES)
+    world[:, _UPPER] = turn = rot.from_matrix(rot.two_axes_matrix(bend + _STRAIGHT * untwisted, upper) @ _REST_AXES)
     world[:, _LOWER] = turn = rot.multiply(rot.shortest_arc(upper, lower), turn)
 
     # A foot lies flat while it is the lower one and its shank is upright; otherwise it goes with the shank.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body.keypoints import KEYPOINT_NAMES, KEYPOINT_PARENTS
+from nocam.body.skeleton import places_of
 
 if TYPE_CHECKING:
     from jaxtyping import Float, Int
@@ -15,11 +16,7 @@ KEYPOINTS = len(KEYPOINT_NAMES)
 
 
 def named(*names: str) -> Int[np.ndarray, " keypoint"]:
-    """Indices of keypoints; a name without a side gives the left one and the right one."""
-    sided = [
-        full for name in names for full in ([name] if name in KEYPOINT_NAMES else [f"left_{name}", f"right_{name}"])
-    ]
-    return np.array([KEYPOINT_NAMES.index(name) for name in sided])
+    return places_of(names, KEYPOINT_NAMES)
 
 
 TO_LIMBS = np.eye(KEYPOINTS, dtype=np.float32)[1:] - np.eye(KEYPOINTS, dtype=np.float32)[KEYPOINT_PARENTS[1:]]

@@ -16,14 +16,6 @@ if TYPE_CHECKING:
 MAX_JOINTS = 1000
 
 
-def from_euler(axes: str, radians: Float[np.ndarray, "*batch angle"]) -> Float[np.ndarray, "*batch 4"]:
-    """The product of turns about these axes, such as "zxy", in the order written."""
-    wxyz = np.broadcast_to(rot.IDENTITY, (*radians.shape[:-1], 4))
-    for index, axis in enumerate(axes):
-        wxyz = rot.multiply(wxyz, rot.about(np.eye(3, dtype=np.float32)["xyz".index(axis)], radians[..., index]))
-    return wxyz
-
-
 @dataclass(frozen=True, eq=False)
 class Rig:
     """Any tree of joints, in any unit and with any axis up. The tip of a last bone is a joint named ""."""

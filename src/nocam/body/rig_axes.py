@@ -70,13 +70,6 @@ def t_pose_axes(rig: Rig, joints: JointMap, speeds: np.ndarray) -> tuple[dict[st
     return axes, stands
 
 
-def _frame(up: Vec, left: Vec) -> Quat:
-    """The rotation that takes Y to `up`, and X as near to `left` as it then can."""
-    up = rot.normalise(up)
-    forward = rot.normalise(np.cross(left, up))
-    return rot.from_matrix(np.stack([np.cross(up, forward), up, forward], -1))
-
-
 def _across(rig: Rig, at: dict[str, int], joint: str) -> Vec:
     return rot.normalise(rig.bone(at[f"right_{joint}"], at[f"left_{joint}"]))
 
@@ -84,7 +77,7 @@ def _across(rig: Rig, at: dict[str, int], joint: str) -> Vec:
 def _body(rig: Rig, at: dict[str, int]) -> Quat:
     """The trunk's orientation in each frame."""
     up = sum(rig.bone(at[f"{side}_hip"], at[f"{side}_shoulder"]) for side in ("left", "right"))
-    return _frame(np.asarray(up), _across(rig, at, "hip") + _across(rig, at, "shoulder"))
+    return rot.from_matrix(rot.two_axes_matrix(_across(rig, at, "hip") + _across(rig, at, "shoulder"), np.asarray(up)))
 
 
 def _snapped(wxyz: Quat) -> Quat:
@@ -139,5 +132,5 @@ def _foot(rig: Rig, joints: JointMap, side: str, shank: Quat, speeds: np.ndarray
     if planted.sum() < 3:
         return guess
     up = np.median(rig.seen_from(ankle, rot.Y)[planted], 0)
-    flat = _frame(up, np.cross(up, sole))
+    flat = rot.from_matrix(rot.two_axes_matrix(np.cross(up, sole), up))
     return flat if rot.angle(rot.between(guess, flat)) < _TIPTOE else guess

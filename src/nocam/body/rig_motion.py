@@ -12,13 +12,21 @@ from nocam.body.motion import Motion
 from nocam.body.rig import Rig
 from nocam.body.rig_axes import t_pose_axes
 from nocam.body.rig_joints import JointMap, map_joints
-from nocam.body.skeleton import DEFAULT_HEIGHT, HEIGHT_RANGE, JOINT_NAMES, PARENTS, PROPORTIONS, Skeleton, joints
+from nocam.body.skeleton import (
+    DEFAULT_HEIGHT,
+    HEIGHT_RANGE,
+    JOINT_NAMES,
+    LEG_SHARE,
+    PARENTS,
+    PROPORTIONS,
+    Skeleton,
+    joints,
+)
 
 CMU_UNIT = 0.0254 / 0.45
 _METRIC = {"metres": 1.0, "centimetres": 0.01, "millimetres": 0.001}
 _OTHER_UNITS = {"inches": 0.0254, "CMU's unit of 5.64 cm": CMU_UNIT, "decimetres": 0.1, "feet": 0.3048}
 _ADULT = (1.4, 2.1)
-_LEG_SHARE = float(np.abs(PROPORTIONS[joints("left_knee", "left_ankle")]).sum())
 _UPS = {"Y": rot.Y, "Z": rot.Z, "-Y": -rot.Y, "-Z": -rot.Z, "X": rot.X, "-X": -rot.X}
 _STUDIED_FRAMES = 600
 _OFF_FLOOR = 0.1
@@ -38,7 +46,7 @@ def rig_motion(rig: Rig, source: str) -> Motion:
     studied = np.unique(np.linspace(0, len(rig.positions) - 1, _STUDIED_FRAMES).astype(int))
     found = map_joints(sample := rig.cut(studied), source)
     leg = np.mean([np.linalg.norm(sample.bone(*ends), axis=-1).mean() for ends in _leg_bones(found)]) * 2
-    scale, unit = _unit(float(leg / _LEG_SHARE))
+    scale, unit = _unit(float(leg / LEG_SHARE))
     up = _up(sample, found, float(leg))
     notes.append(f"Read with {up} up, {unit}.")
 
@@ -56,7 +64,7 @@ def rig_motion(rig: Rig, source: str) -> Motion:
     axes, stands = t_pose_axes(rig.cut(studied), found, np.linalg.norm(steps, axis=-1) * rig.fps / 2)
     if not stands:
         notes.append("The rest pose is not of someone standing, so the most upright frames count as a straight back.")
-    return on_floor(_motion(rig, found, axes, float(leg * scale / _LEG_SHARE), tuple(notes)), _OFF_FLOOR)
+    return on_floor(_motion(rig, found, axes, float(leg * scale / LEG_SHARE), tuple(notes)), _OFF_FLOOR)
 
 
 def _posed_frames(rig: Rig) -> int:

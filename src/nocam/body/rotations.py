@@ -23,6 +23,7 @@ X, Y, Z = np.eye(3, dtype=np.float32)
 _BASIS, _ONES = np.eye(4, dtype=np.float32), np.ones((4, 4), np.float32)
 _CONJUGATE = np.diag(np.array([1, -1, -1, -1], np.float32))
 _FIRST, _SECOND = np.divmod(np.arange(16), 4)
+_NEXT, _LAST = [1, 2, 0], [2, 0, 1]
 _TINY, _FEW = 1e-30, 800
 
 
@@ -85,6 +86,11 @@ def dot(a: np.ndarray, b: np.ndarray) -> Float[np.ndarray, "*batch 1"]:
     return np.vecdot(a, b)[..., None]
 
 
+def cross(a: Vec, b: Vec) -> Vec:
+    """Quicker than `np.cross` for a few vectors."""
+    return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
+
+
 def normalise(vector: np.ndarray) -> np.ndarray:
     """Unit length along the last axis; zero stays zero."""
     squares = _mapped(vector * vector, _ONES) if vector.shape[-1] == 4 else dot(vector, vector)
@@ -121,6 +127,14 @@ def to_rotvec(wxyz: Quat) -> Vec:
 def about(axis: Vec, radians: ArrayLike) -> Quat:
     """A turn about a unit axis."""
     return from_rotvec(np.asarray(radians)[..., None] * axis)
+
+
+def from_euler(axes: str, radians: Float[np.ndarray, "*batch angle"]) -> Quat:
+    """The product of turns about these axes, such as "zxy", in the order written."""
+    wxyz = np.broadcast_to(IDENTITY, (*radians.shape[:-1], 4))
+    for index, axis in enumerate(axes):
+        wxyz = multiply(wxyz, about((X, Y, Z)["xyz".index(axis)], radians[..., index]))
+    return wxyz
 
 
 def angle(wxyz: Quat) -> Float[np.ndarray, "*batch"]:
@@ -163,3 +177,10 @@ def from_matrix(matrix: Matrix) -> Quat:
     products = matrix.reshape(-1, 9).dot(MATRIX_FROM_PRODUCTS.T) + _BASIS.ravel()
     longest = products[:, ::5].argmax(-1) + np.arange(0, 4 * len(products), 4)
     return normalise(products.reshape(-1, 4).take(longest, 0)).reshape(*matrix.shape[:-2], 4)
+
+
+def two_axes_matrix(x: Vec, y: Vec) -> Matrix:
+    """The rotation whose Y axis is along `y`, and whose X axis is nearest `x`."""
+    y = normalise(y)
+    z = normalise(cross(x, y))
+    return np.stack([cross(y, z), y, z], axis=-1)

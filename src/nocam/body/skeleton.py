@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -45,10 +46,14 @@ _JOINTS: dict[str, tuple[str | None, tuple[float, float, float]]] = {
 JOINT_NAMES = tuple(_JOINTS)
 
 
+def places_of(names: Iterable[str], among: tuple[str, ...]) -> Int[np.ndarray, " name"]:
+    """A name without a side, such as "knee", gives the left one and the right one."""
+    sided = [full for name in names for full in ([name] if name in among else [f"left_{name}", f"right_{name}"])]
+    return np.array([among.index(name) for name in sided])
+
+
 def joints(*names: str) -> Int[np.ndarray, " joint"]:
-    """Indices of the named joints; a name without a side, such as "knee", gives the left one and the right one."""
-    sided = [full for name in names for full in ([name] if name in _JOINTS else [f"left_{name}", f"right_{name}"])]
-    return np.array([JOINT_NAMES.index(name) for name in sided])
+    return places_of(names, JOINT_NAMES)
 
 
 PARENTS = np.array([-1 if parent is None else JOINT_NAMES.index(parent) for parent, _ in _JOINTS.values()])
@@ -63,6 +68,8 @@ FOLLOWS = np.searchsorted(MOVING, np.arange(len(JOINT_NAMES)))
 for _joint in np.setdiff1d(np.arange(len(JOINT_NAMES)), MOVING):
     FOLLOWS[_joint] = FOLLOWS[PARENTS[_joint]]
 
+LEG_SHARE = float(np.abs(PROPORTIONS[joints("knee", "ankle")]).sum()) / 2
+"""From hip to ankle, as a share of standing height."""
 DEFAULT_HEIGHT = 1.70
 HEIGHT_RANGE = (0.9, 2.4)
 _TOE_DEPTH, _FLESH_DEPTH = 0.014, 0.025
@@ -99,8 +106,7 @@ class Skeleton:
     @cached_property
     def height(self) -> float:
         """The standing height that goes with these legs."""
-        legs = joints("knee", "ankle")
-        return float(np.linalg.norm(self.offsets[legs], axis=-1).sum() / np.abs(PROPORTIONS[legs]).sum())
+        return float(np.linalg.norm(self.offsets[joints("knee", "ankle")], axis=-1).sum() / (2 * LEG_SHARE))
 
     @cached_property
     def depths(self) -> Float[np.ndarray, " joint"]:

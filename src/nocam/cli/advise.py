@@ -38,7 +38,7 @@ def advise(
 ) -> None:
     """Rank the places for a number of IMUs, by their error."""
     from nocam.evaluate.advice import advise
-    from nocam.evaluate.report import check_picture
+    from nocam.evaluate.pictures import check_picture
 
     for output in filter(None, (plot, rebuild)):
         refuse_overwrite(output, motions or [])

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from nocam.errors import NocamError, unknown
-from nocam.evaluate.report import Report, check_picture
+from nocam.evaluate.pictures import check_picture, save_picture
+from nocam.evaluate.report import Report
 from nocam.evaluate.set_scores import GOALS, MIRROR_IMAGE, SetScores, as_set, sites_of, subsets
-from nocam.files import PathLike, as_paths, atomic_write
+from nocam.files import PathLike, as_paths
 from nocam.imu.sites import site_names
 
 _MEANINGS = {
@@ -71,8 +71,7 @@ class Advice:
         axes.set(title=_MEANINGS[self.goal].capitalize(), ylim=(0, 1.1 * axes.get_ylim()[1]))
         axes.grid(alpha=0.3)
         axes.legend()
-        with atomic_write(path) as file:
-            figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=150)
+        save_picture(figure, path)
 
 
 def _in_short(label: str) -> str:

@@ -16,7 +16,7 @@ from nocam.body.keypoint_shape import KEYPOINTS, limb_lengths, named
 from nocam.body.keypoints import KEYPOINT_NAMES, KEYPOINT_PARENTS
 from nocam.errors import NocamError
 from nocam.evaluate.mmdiff import predict, read_test, reading_changed
-from nocam.files import atomic_write
+from nocam.evaluate.pictures import save_picture
 from nocam.formats.datasets.radar_dataset import read_radar_dataset
 from nocam.learn.mmdiff.data import takes_of
 from nocam.learn.mmdiff.restored import Inside, Watcher, load_with_recipe
@@ -178,6 +178,5 @@ def plot_mmdiff(
     }
     paths = [Path(folder) / f"{name}.png" for name in figures]
     for path, figure in zip(paths, figures.values(), strict=True):
-        with atomic_write(path) as file:
-            figure.savefig(file, format="png")
+        save_picture(figure, path, dpi=100)
     return paths

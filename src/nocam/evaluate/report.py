@@ -11,13 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from nocam.errors import NocamError
-from nocam.extras import need
 from nocam.files import PathLike, atomic_write, refuse_overwrite
 
 Row = dict[str, float]
 Table = dict[str, Row]
 """Figures by row name, then by column name."""
-_PICTURES = (".png", ".svg", ".pdf")
 
 
 @dataclass(frozen=True)
@@ -69,13 +67,6 @@ def check_report(name: Path | None, inputs: Sequence[PathLike]) -> None:
         raise NocamError(f"{name} is a folder. Give a name in it, as in {name / 'report'}.")
     for path in report_files(name) if name else ():
         refuse_overwrite(path, inputs)
-
-
-def check_picture(path: PathLike) -> None:
-    """Refuse a plot that can't be drawn, before its figures have been measured."""
-    if Path(path).suffix.lower() not in _PICTURES:
-        raise NocamError(f"{path}: the suffix picks the format. Use {', '.join(_PICTURES)}.")
-    need("plots")
 
 
 def _nulled(figures: Any) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import combinations
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,10 +12,10 @@ import numpy as np
 from nocam.errors import NocamError, unknown
 from nocam.evaluate import shared_joints
 from nocam.evaluate.imu import track
-from nocam.evaluate.report import Report, Table, check_picture
+from nocam.evaluate.pictures import check_picture, save_picture
+from nocam.evaluate.report import Report, Table
 from nocam.evaluate.trial_scores import means, trial_errors, worsts
 from nocam.evaluate.trials import Trials, recorded_sensors, simulated_sensors
-from nocam.files import atomic_write
 from nocam.imu.faults import faults_named
 from nocam.imu.models import DenoisingSteps, on_opensim_skeleton
 from nocam.imu.sites import SITES, SIX_SITES
@@ -142,5 +141,4 @@ def write_figure(report: Report, path: PathLike) -> None:
         axes.grid(alpha=0.3)
     kind = "real" if next(iter(report.tables["Table 5"])).endswith("(real)") else "simulated"
     figure.supxlabel(f"Number of {kind} sensors, the best set among pelvis, head, wrists and shanks")
-    with atomic_write(path) as file:
-        figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=150)
+    save_picture(figure, path)

@@ -11,7 +11,7 @@ import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.body.osim.functions import Function
-from nocam.body.skeleton import PROPORTIONS, joints
+from nocam.body.skeleton import LEG_SHARE
 
 if TYPE_CHECKING:
     from jaxtyping import Float
@@ -141,4 +141,4 @@ class OsimModel:
         straight = dict.fromkeys(sided("knee_angle"), np.zeros(()))
         legs = self.segments(straight, sided("femur", "tibia", "talus")).position.reshape(2, 3, 3)
         length = np.linalg.norm(np.diff(legs, axis=1), axis=-1).sum()
-        return float(length / np.abs(PROPORTIONS[joints("knee", "ankle")]).sum())
+        return float(length / (2 * LEG_SHARE))

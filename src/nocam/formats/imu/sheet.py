@@ -119,9 +119,7 @@ def _read(table: Table, one: Part, columns: list[str]) -> np.ndarray | None:
     if (values := table.group(columns, UNITS.get(one.quantity))) is None:
         return None
     if one.quantity == "euler":
-        axes = np.eye(3)[["xyz".index(axis) for axis in one.axes]]
-        first, second, third = map(rot.about, axes, values.T)
-        return rot.multiply(third, rot.multiply(second, first))
+        return rot.from_euler(one.axes[::-1], values[:, ::-1])  # about fixed axes, so the last turn leads
     if one.quantity == "matrix":
         if "mat[0][0]" in table.header.names:
             return None  # old exports count from 0, in an order that they do not state

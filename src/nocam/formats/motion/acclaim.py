@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.rig import MAX_JOINTS, Rig, from_euler
+from nocam.body.rig import MAX_JOINTS, Rig
 from nocam.errors import NocamError
 from nocam.formats.numbers import number_rows, numbers
 from nocam.formats.text import open_text
@@ -79,7 +79,7 @@ def read_amc(path: Path, rate: float | None = None) -> tuple[Rig, list[str]]:
 
 def _euler(order: str, radians: np.ndarray) -> np.ndarray:
     """Acclaim turns about fixed axes, in the order listed."""
-    return from_euler(order[::-1], radians[..., ::-1])
+    return rot.from_euler(order[::-1], radians[..., ::-1])
 
 
 def _axes(bone: _Fields, unit: np.float32) -> np.ndarray:

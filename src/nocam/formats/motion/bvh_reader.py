@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nocam.body.rig import MAX_JOINTS, Rig, from_euler
+from nocam.body import rotations as rot
+from nocam.body.rig import MAX_JOINTS, Rig
 from nocam.body.timing import MAX_FPS
 from nocam.errors import NocamError
 from nocam.formats.numbers import number_rows, numbers
@@ -49,7 +50,7 @@ def read_bvh(path: PathLike, rate: float | None = None) -> Rig:
     turns, offsets = [], []
     for joint in joints:
         angles = {name[0]: column for name, column in joint.channels.items() if name.endswith("rotation")}
-        turns.append(from_euler("".join(angles), np.radians(values[:, list(angles.values())])))
+        turns.append(rot.from_euler("".join(angles), np.radians(values[:, list(angles.values())])))
         offsets.append(_offsets(joint, values))
     return Rig.from_local([j.name for j in joints], [j.parent for j in joints], turns, offsets, len(values), fps)
 

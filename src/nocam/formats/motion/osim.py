@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -137,8 +136,7 @@ class _Reader:
         while name not in self.bodies:
             if (frame := own.get(name, self.frames.get(name))) is None or (links := links + 1) > _MOST_LINKS:
                 raise self._error(joint, f'{socket} leads to "{name}", which is not a body of the model')
-            angles = self._numbers(frame, "orientation", 3, "0 0 0")
-            turn = reduce(rot.multiply, map(rot.about, (rot.X, rot.Y, rot.Z), angles))
+            turn = rot.from_euler("xyz", self._numbers(frame, "orientation", 3, "0 0 0"))
             position = self._numbers(frame, "translation", 3, "0 0 0") + rot.rotate(turn, position)
             name, wxyz = _linked(frame, "socket_parent"), rot.multiply(turn, wxyz)
         return name, Frame(wxyz.astype(np.float32), position)
