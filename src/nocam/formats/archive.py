@@ -42,23 +42,31 @@ def _reading(path: PathLike) -> Iterator[None]:
         raise NocamError(f"{path}: the zip archive is damaged ({error}). Copy or export it again.") from error
 
 
+def _member(path: PathLike) -> tuple[zipfile.ZipFile, zipfile.ZipInfo] | None:
+    if (around := zip_around(Path(path))) is None:
+        return None
+    archive, members = _archive(around)
+    if (member := members.get(Path(path).relative_to(around).parts)) is None:
+        raise FileNotFoundError(0, "it is not in the archive")
+    return archive, member
+
+
+def size_of(path: PathLike) -> int:
+    """The bytes of a file on disk or, unpacked, in a zip."""
+    with _reading(path):
+        return zipped[1].file_size if (zipped := _member(path)) else Path(path).stat().st_size
+
+
 @contextmanager
 def open_bytes(path: PathLike, most_gigabytes: float = math.inf) -> Iterator[IO[bytes]]:
     """A file on disk or in a zip; one over the limit is refused unread."""
     with _reading(path):
-        if (around := zip_around(Path(path))) is None:
-            size = Path(path).stat().st_size
-        else:
-            archive, members = _archive(around)
-            if (member := members.get(Path(path).relative_to(around).parts)) is None:
-                raise FileNotFoundError(0, "it is not in the archive")
-            size = member.file_size
-        if size > most_gigabytes * 1e9:
+        if (size := size_of(path)) > most_gigabytes * 1e9:
             raise NocamError(
                 f"{path} is {size / 1e9:.3g} GB, and the limit for this format is {most_gigabytes:g} GB. "
                 "Split it into shorter recordings."
             )
-        with archive.open(member) if around and member else Path(path).open("rb") as file:
+        with zipped[0].open(zipped[1]) if (zipped := _member(path)) else Path(path).open("rb") as file:
             yield file
 
 

@@ -17,6 +17,7 @@ from nocam.imu.sites import SITES
 from nocam.imu.stance import SEARCH_SECONDS, STILL_SECONDS, Stance, stance_in
 from nocam.imu.ticks import LONGEST_GAP, Ticker
 from nocam.runtime.model import load_model
+from nocam.runtime.threads import one_thread
 
 _LOOK_SECONDS, _READ_SECONDS, _EASE_SECONDS, _ROUNDING = 0.1, 0.5, 0.4, 1e-3
 
@@ -110,6 +111,7 @@ class LiveCalibrator:
             self._now = self._goal = calibrator.calibration()
             self._watch = None
 
+    @one_thread()
     def _read(self, frames: ImuFrames, calibrator: Calibrator) -> bool:
         """True if the calibration has changed."""
         turns = since(calibrator.stance).apply(frames)

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
-import multiprocessing
-import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +20,8 @@ from nocam.pipeline.calibration import calibration_files, calibration_from
 from nocam.pipeline.options import Options
 from nocam.pipeline.outputs import check_output, save_people
 from nocam.pipeline.track import input_files, track_people, track_trial
+from nocam.pipeline.workers import run_each, usual_jobs
+from nocam.runtime.threads import one_thread
 
 if TYPE_CHECKING:
     from nocam.body.motion import Motion
@@ -65,8 +64,8 @@ def track_trials(
     """Track each trial to `folder/<trial>.<format>`, going on past those that fail, and write `summary.csv`.
 
     The format is npz unless given, or mot with `osim`.
-    `options` are those of `track`. `jobs` processes run at once, by default one a core. As they import the main
-    module, a script must call this under `if __name__ == "__main__"`, or with `jobs=1`.
+    `options` are those of `track`. `jobs` processes run at once, by default one a core, as far as memory goes.
+    As they import the main module, a script must call this under `if __name__ == "__main__"`, or with `jobs=1`.
     """
     chosen, folder = Options(**options), Path(folder)
     found = chosen.find(inputs)
@@ -76,7 +75,7 @@ def track_trials(
     _check_outputs(folder, outputs, input_files(found, chosen), bone_names, chosen)
     work = partial(_track_one, chosen, *calibration_from(chosen, calibration_trial), bone_names)
     outcomes = []
-    for outcome in _run(work, found.trials, outputs, _cores() if jobs is None else jobs):
+    for outcome in run_each(work, found.trials, outputs, usual_jobs(found.trials) if jobs is None else jobs):
         progress(outcome)
         outcomes.append(outcome)
     for path in (path for path in found.skipped if not path.resolve().is_relative_to(folder.resolve())):
@@ -96,28 +95,7 @@ def _check_outputs(folder: Path, outputs: list[Path], kept: list[PathLike], bone
         raise NocamError(f"{summary} would be overwritten by the summary. Move it, or choose another folder.")
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _run(
-    work: Callable[[Trial, Path], Outcome], trials: Sequence[Trial], outputs: Sequence[Path], jobs: int
-) -> Iterator[Outcome]:
-    done = 0
-    if min(jobs, len(trials)) > 1:
-        # Not forked: ONNX Runtime's threads and an open zip do not survive it.
-        pool = ProcessPoolExecutor(min(jobs, len(trials), 60), multiprocessing.get_context("spawn"))
-        try:
-            for outcome in pool.map(work, trials, outputs):
-                done += 1
-                yield outcome
-        except BrokenExecutor:
-            pass  # most likely out of memory, so the rest go one at a time
-        finally:
-            pool.shutdown(cancel_futures=True)
-    yield from map(work, trials[done:], outputs[done:])
-
-
+@one_thread()
 def _track_one(
     options: Options,
     calibration: CalibrationTrial | None,

@@ -23,6 +23,7 @@ from nocam.pipeline.calibration import calibration_files, calibration_from
 from nocam.pipeline.options import Options, mounting
 from nocam.radar.checks import check_radar
 from nocam.radar.recording import RadarRecording
+from nocam.runtime.threads import one_thread
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -118,6 +119,7 @@ def _track_both(imus: Half, radar: Half, notes: Sequence[str]) -> list[Motion]:
     return track_trial(imus.read(), imus.options, calibrated_by, [*notes, *more], radar)
 
 
+@one_thread()
 def track_trial(
     given: Trial | Recording,
     options: Options,
