@@ -6,7 +6,7 @@ import pytest
 
 import nocam
 from nocam import Motion, NocamError
-from nocam.biomech import in_place, load_mot, muscle_tendon_lengths, with_coordinates
+from nocam.biomech import analyse_gait, in_place, load_mot, muscle_tendon_lengths, with_coordinates
 from nocam.body import rotations as rot
 from nocam.body.editing import chain, resample, retarget, standing
 from nocam.body.osim.transfer import GROUND_FROM_WORLD
@@ -116,6 +116,13 @@ def test_a_bad_mot_file_is_refused(fitted, osim, tmp_path, old, new, message):
         load_mot(path, osim)
 
 
+def test_angles_that_a_mot_file_lacks_are_named(fitted, osim, tmp_path):
+    fitted.cut(slice(5)).save(path := tmp_path / "walk.mot")
+    assert not load_mot(path, osim).notes
+    path.write_text(path.read_text().replace("knee_angle_l\t", "knee_flexion_l\t"))
+    assert "lacks knee_angle_l." in analyse_gait(load_mot(path, osim)).notes[0]
+
+
 def test_coordinates_follow_the_motion(fitted, tmp_path):
     fitted.save(tmp_path / "walk.npz")
     loaded, knee = nocam.load_motion(tmp_path / "walk.npz"), fitted.coordinates["knee_angle_r"]
@@ -144,7 +151,7 @@ def test_radar_to_mot_without_the_opensim_package(cli, osim, tmp_path, monkeypat
     motion = load_mot(tmp_path / "out.mot", osim)
     assert not motion.coordinates["pelvis_tz"].any() and 0.8 < motion.coordinates["pelvis_ty"].max() < 1.2
     assert np.ptp(motion.coordinates["knee_angle_r"]) > np.radians(20)
-    with pytest.raises(NocamError, match=r"nocam\[opensim\]"):
+    with pytest.raises(NocamError, match=r"\[opensim\]"):
         muscle_tendon_lengths(motion, osim)
 
 

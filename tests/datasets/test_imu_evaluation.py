@@ -22,6 +22,11 @@ def with_bent_knee(poses, degrees):
     return poses + np.radians(degrees) * np.eye(72)[12].reshape(24, 3)
 
 
+def test_a_subject_who_is_not_in_the_data_is_named(make, steps, tmp_path):
+    make.amass(tmp_path / "ann/walk_poses.npz", steps)
+    assert "no clip to score: Bob." in evaluate_imu([tmp_path], subjects=["ann", "Bob"]).about
+
+
 def test_the_report_has_the_mean_the_worst_trial_and_both_files(make, walk, steps, tmp_path, cli):
     make.amass(tmp_path / "data/ann/walk_poses.npz", steps)
     make.amass(tmp_path / "data/bob/squat_poses.npz", walk.cut(slice(540, 700)))

@@ -100,6 +100,18 @@ def test_takes_are_numbered_even_and_overwrite_nothing(truth, tmp_path, rng, mon
     np.testing.assert_allclose(first.positions[::3, :, ::2], truth.positions[100:201:10, :, ::2], atol=0.02)
 
 
+def test_a_take_stays_with_its_person(truth, tmp_path):
+    taker = takes.Takes(tmp_path / "take.npz", 100, "smpl", print)
+    taker.rolling = True
+    for frame in range(100):
+        other = replace(truth[frame], person=1, positions=truth.positions[frame] + 3)
+        taker.follow([other] if 30 < frame < 70 else [truth[frame], other])
+    taker.close()
+    take = load_motion(taker.saved[0])
+    assert not take.present[31:70].any() and take.present[:31].all()
+    np.testing.assert_allclose(take.positions[take.present], truth.positions[:100][take.present], atol=1e-3)
+
+
 def test_a_take_that_cannot_be_written_is_an_error_at_the_end(table, tmp_path):
     (tmp_path / "file").touch()
     live = Live(table, speed=np.inf, take=tmp_path / "file" / "take.glb", say=None)

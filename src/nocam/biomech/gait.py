@@ -116,7 +116,7 @@ def analyse_gait(motion: Motion) -> Gait:
             down = _down(part)
             events += _events(part, down)
             strides += _strides(part, down)
-    notes = []
+    notes = [note for note in motion.notes if note.startswith("Warning")]
     if motion.contacts is None:
         notes.append("The motion has no contacts, so they were taken from the speed of the feet.")
     if gaps.any():

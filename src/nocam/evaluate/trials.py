@@ -41,6 +41,8 @@ class Trials:
         seed: int = 0,
     ) -> None:
         self._body_model, self._joined_minutes, self._seed = load_body_model(body_model), joined_minutes, seed
+        subjects = None if subjects is None else set(subjects)
+        self._unscored = set(subjects or ())
         self._clips = read_clips(paths, subjects, rate, self._body_model)
         names = [Path(path).absolute().name for path in paths]
         more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
@@ -61,8 +63,14 @@ class Trials:
         if not self.count:
             raise NocamError(f"{self._names}: no clip of {SHORTEST_CLIP:g} s or more. Check the files and --subjects.")
 
+    def _long_enough(self) -> Iterator[Clip]:
+        for clip in self._clips:
+            if len(clip.motion) > 2 and clip.seconds >= SHORTEST_CLIP:
+                self._unscored.discard(clip.subject)
+                yield clip
+
     def _chosen(self) -> Iterable[Clip]:
-        clips = (c for c in self._clips if len(c.motion) > 2 and c.seconds >= SHORTEST_CLIP)
+        clips = self._long_enough()
         if not self._joined_minutes or not (parts := [*clips]):
             return clips
         if not all(part.travels for part in parts):
@@ -78,6 +86,8 @@ class Trials:
     def about(self, sensors: str) -> str:
         """`sensors` says which were used."""
         parts = [f"{self._names}: {self.count} clips, {self._seconds / 60:.1f} minutes.", sensors]
+        if self._unscored:
+            parts.append(f"Warning: these subjects have no clip to score: {', '.join(sorted(self._unscored))}.")
         if self.recorded:
             parts.append(f"The data's real sensors lie {np.mean(self._off_bone):.1f}° off their bones on average.")
         if self._on_the_spot:

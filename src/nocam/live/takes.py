@@ -23,10 +23,11 @@ _GAP_SECONDS, _ROUNDING = 0.25, 1e-6
 
 
 class _Take:
-    """Poses at any times, kept as frames at even ones."""
+    """One person's poses at any times, kept as frames at even ones."""
 
     def __init__(self, path: Path, first: Pose, fps: float) -> None:
         self.path, self.frames, self._fps, self._start, self._last = path, 0, fps, first.time, first
+        self.person = first.person
         self._shapes = {
             name: (value.dtype, value.shape)
             for name in ("contacts", "uncertainty", "keypoints", "sensors")
@@ -85,7 +86,9 @@ class Takes:
         if self._take and (self._take.full or not self.rolling):
             self._cut(self._take)
         if poses and self.rolling and (take := self._take or self._begin(poses[0])):
-            take.add(poses[0])
+            for pose in poses:
+                if pose.person == take.person:
+                    take.add(pose)
 
     def close(self) -> None:
         if self._take:

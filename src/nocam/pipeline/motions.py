@@ -10,6 +10,7 @@ import numpy as np
 from nocam.body import editing
 from nocam.body.editing import resample
 from nocam.body.motion import Motion
+from nocam.body.osim.model import FREEDOMS
 from nocam.body.osim.transfer import fit_motion, to_motion
 from nocam.body.skeleton import Skeleton
 from nocam.body.timing import bracket
@@ -34,6 +35,9 @@ def load_mot(path: PathLike, osim: PathLike) -> Motion:
     model = read_osim(osim)
     time, coordinates = read_mot(path, model)
     motion = to_motion(model, time, coordinates)
+    free = [name for name, one in model.coordinates.items() if name in FREEDOMS and not one.locked]
+    if absent := ", ".join(name for name in free if name not in coordinates):
+        motion = replace(motion, notes=(f"Warning: {path} lacks {absent}. They stay at the model's defaults.",))
     if len(time) < 2:
         return motion
     period = period_of(time)
