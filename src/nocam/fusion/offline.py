@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from nocam.body.motion import Motion
+from nocam.body.presence import presence
 from nocam.body.timing import even_times
 from nocam.fusion.echoes import moving
 from nocam.fusion.fuser import Fuser
@@ -34,7 +35,7 @@ def fuse(imu: Motion, people: Sequence[Motion]) -> Motion:
         )
         return replace(imu, notes=(*imu.notes, warning))
     fuser, radar = Fuser(match.start), people[0]
-    seen = [(one, np.ones(len(one), bool) if one.present is None else one.present) for one in people]
+    seen = [(one, presence(one)) for one in people]
     sightings: list[list[Sighting]] = [[] for _ in radar.time]
     for one, present in seen:
         assert one.keypoints is not None and one.uncertainty is not None

@@ -10,6 +10,7 @@ from scipy import fft
 
 from nocam.body.keypoints import keypoints as keypoints_of
 from nocam.body.motion import Motion
+from nocam.body.presence import presence
 from nocam.body.timing import bracket, even_times
 from nocam.fusion.fuser import Registration
 from nocam.fusion.link import peak_offset
@@ -75,7 +76,7 @@ def _agreements(ours: _Series, theirs: _Series, size: int) -> tuple[np.ndarray, 
 def find_match(imu: Motion, people: Sequence[Motion]) -> Match | None:
     """The clock offset, out of all, at which somebody moves most like the IMUs. None if nobody does."""
     assert imu.sensors is not None
-    seen = [(one, np.ones(len(one), bool) if one.present is None else one.present) for one in people]
+    seen = [(one, presence(one)) for one in people]
     seen = sorted(seen, key=lambda pair: -pair[1].sum())[:_MOST_PEOPLE]
     seen = [(one, present & _fresh(one)) for one, present in seen]
     start = min(one.time[0] for one in people)

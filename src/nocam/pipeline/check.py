@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nocam.body.presence import presence
 from nocam.checks import Check, not_applicable, passed, stop, warning
 from nocam.errors import NocamError
 from nocam.formats.clock import NoClockError
@@ -161,7 +162,7 @@ def _radar_report(base: Report, recording: RadarRecording, options: Options, tim
         with _failing("person", checks):
             placed = mounting(options.radar_height, options.radar_tilt, recording.mounting)
             motion = track_radar(first, options.height, placed, options.model)
-            notes, share = list(motion.notes), 1.0 if motion.present is None else motion.present.mean()
+            notes, share = list(motion.notes), presence(motion).mean()
             evidence = f"Somebody is there in {share:.0%} of the first {len(motion)} frames."
             fix = "Stand 1.5 to 3 m in front of the radar, and move."
             checks.append(passed("person", evidence) if share else warning("person", evidence, fix))

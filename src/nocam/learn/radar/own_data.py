@@ -11,13 +11,15 @@ import numpy as np
 from nocam.body import keypoint_metrics as metrics
 from nocam.body import rotations as rot
 from nocam.body.keypoints import KEYPOINT_NAMES, keypoints
+from nocam.body.presence import presence
+from nocam.body.timing import stretches
 from nocam.errors import NocamError
 from nocam.files import PathLike
 from nocam.formats.datasets.radar_dataset import is_radar_dataset
 from nocam.formats.motion_inputs import SUFFIXES, kind_of, read_motion
 from nocam.formats.npz import load_arrays
 from nocam.formats.radar import keypoint_table
-from nocam.formats.table import HEAD_BYTES
+from nocam.formats.table import head_of
 from nocam.learn.corpus_files import CorpusFiles
 from nocam.learn.radar.recipe import RadarRecipe, split_off
 from nocam.learn.radar.simulated import Motions, read_motions
@@ -139,12 +141,7 @@ def _sort(paths: Sequence[Path]) -> tuple[list[Path], list[tuple[list[Path], Lab
 
 def _labels(path: Path) -> Labels | None:
     """None for a file that holds none."""
-    try:
-        with path.open("rb") as file:
-            head = file.read(HEAD_BYTES)
-    except OSError as error:
-        raise NocamError(f"{path}: {error.strerror}. Check the path.") from error
-    if keypoint_table.recognises(head):
+    if keypoint_table.recognises(head_of(path)):
         time, places = keypoint_table.read_keypoint_table(path)
         known = np.isfinite(places).all(-1)
         if missing := [name for name, seen in zip(KEYPOINT_NAMES, known.any(0), strict=True) if not seen]:
@@ -154,7 +151,7 @@ def _labels(path: Path) -> Labels | None:
         return None
     motion = read_motion(path)
     places = keypoints(motion.positions) if motion.keypoints is None else motion.keypoints
-    present = slice(None) if motion.present is None else motion.present.astype(bool)
+    present = presence(motion)
     return Labels(str(path), motion.time[present], places[present])
 
 
@@ -181,5 +178,4 @@ def _aligned(
         say("The agreement is low, so this may be wrong. Start both with some arm raises and squats, facing the radar.")
     places, known = alignment.apply(labels).at(recording.time)
     plain = replace(recording, points=measured(recording)[0], mounting=found, floor_referenced=False)
-    edges = np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2)
-    return [Labelled(plain, places).cut(start, stop) for start, stop in edges]
+    return [Labelled(plain, places).cut(start, stop) for start, stop in stretches(known)]
