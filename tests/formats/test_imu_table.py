@@ -21,13 +21,8 @@ def stamped(*times):
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(text, rate=None):
-        assert recognises(text.encode())
-        (tmp_path / "walk.csv").write_text(text)
-        return read_imu_table(tmp_path / "walk.csv", rate)
-
-    return read
+def read(reader):
+    return reader("walk.csv", recognises, read_imu_table)
 
 
 def test_values_lost_samples_and_insoles(read):

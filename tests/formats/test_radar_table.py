@@ -8,13 +8,8 @@ from nocam.radar.recording import RadarRecording
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(text, rate=None):
-        assert recognises(text.encode())
-        (tmp_path / "room.csv").write_text(text)
-        return read_radar_table(tmp_path / "room.csv", rate)
-
-    return read
+def read(reader):
+    return reader("room.csv", recognises, read_radar_table)
 
 
 def test_frames_empty_frames_and_optional_columns(read):

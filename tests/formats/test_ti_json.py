@@ -22,13 +22,8 @@ def replay(numbers=(10, 11, 13, 14), cfg=CFG, period=50, noise=0, **options):
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(text, rate=None):
-        assert recognises(text.encode())
-        (tmp_path / "replay.json").write_text(text)
-        return read_ti_json(tmp_path / "replay.json", rate)
-
-    return read
+def read(reader):
+    return reader("replay.json", recognises, read_ti_json)
 
 
 @pytest.mark.parametrize("options", [{}, {"indent": 4, "sort_keys": True}])
