@@ -6,6 +6,7 @@ from pathlib import Path
 
 from guide import enter_new_folder, expect, follow
 
+from nocam.body.editing import chain
 from nocam.body.synthetic import exercise
 from nocam.imu.sites import SIX_SITES
 from nocam.pipeline.simulate import write_simulated_imu, write_simulated_radar
@@ -13,7 +14,7 @@ from nocam.pipeline.simulate import write_simulated_imu, write_simulated_radar
 enter_new_folder("fine-tuning")
 for name, height in ("mocap/ann", 1.62), ("mocap/ben", 1.85), ("held-out/cy", 1.75):
     exercise(height, lively=True).save(f"{name}.bvh")
-workout = exercise(1.75, lively=True)
+workout = chain([exercise(1.75, lively=True)] * 2)
 workout.save("labels.bvh")
 write_simulated_radar(workout, "capture.bin")
 write_simulated_radar(workout, "next.bin", seed=1)

@@ -100,6 +100,11 @@ def test_a_days_trials_from_one_calibration(cli, day, walk, tmp_path):
     np.testing.assert_allclose(alone.positions, nocam.load_motion(out / "day-001.npz").positions, atol=1e-5)
 
 
+def test_a_slash_makes_any_name_a_folder(cli, day, tmp_path):
+    assert cli("track", *day.glob("day-000*"), *MAP, "-o", f"{tmp_path}/res.v2/")[0] == 0
+    assert (tmp_path / "res.v2" / "day-000.npz").is_file()
+
+
 def test_mistakes_with_several_trials(cli, day, tmp_path):
     (tmp_path / "summary.csv").write_text("mine")
     for options, words in (

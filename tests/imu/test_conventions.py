@@ -78,6 +78,26 @@ def assert_same(found, clean):
     assert_allclose(found.acceleration, clean.acceleration, atol=2e-3)
 
 
+@pytest.mark.parametrize(("seconds", "value", "unit"), [(2, 1500, 1), (2, 150, 9.81), (12, 9999, 1), (2, 1e6, 9.81e-3)])
+def test_one_huge_acceleration_is_named_and_not_blamed_on_units(fused, seconds, value, unit):
+    def spoil(stream):
+        rows = stream.time < seconds
+        acceleration = stream.acceleration[rows] / unit
+        if stream.name == "left_shank":
+            acceleration[stream.time.searchsorted(0.99), 0] = value
+        return replace(stream, time=stream.time[rows], wxyz=stream.wxyz[rows], acceleration=acceleration)
+
+    with pytest.raises(NocamError, match="At 1 s the acceleration of left_shank is far above"):
+        prepared(fused, spoil)
+
+
+def test_a_sensor_that_ends_early_is_not_blamed_on_the_receiver(fused):
+    first, *others = fused
+    rows = first.time <= 11
+    short = replace(first, time=first.time[rows], wxyz=first.wxyz[rows], acceleration=first.acceleration[rows])
+    assert prepared([short, *others]).notes[1] == "Warning: pelvis ends 1.00 s early. Those times are inferred."
+
+
 def test_good_recordings_draw_no_comment(fused, raw):
     assert len(prepared(fused).notes) == len(prepared(fused, with_gyroscope).notes) == len(prepared(raw).notes) == 1
 
@@ -194,7 +214,7 @@ def test_stuck_copied_and_silent_sensors(fused):
     pelvis, wrist, left, _ = fused
     stuck = replace(wrist, wxyz=wrist.wxyz[:1] + 0 * wrist.wxyz, acceleration=None)
     late = replace(wrist, time=wrist.time[200:], wxyz=wrist.wxyz[200:], acceleration=wrist.acceleration[200:])
-    for other, words in ((stuck, "never change"), (replace(left, name="head"), "same values"), (late, "up to 3.4")):
+    for other, words in ((stuck, "never change"), (replace(left, name="head"), "same values"), (late, "3.40 s late")):
         assert words in prepared([pelvis, left, other]).notes[1]
 
 

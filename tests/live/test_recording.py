@@ -48,15 +48,25 @@ def test_track_reads_a_recording_as_it_reads_the_table(kept, table):
     assert len(ours) == len(theirs) and global_angles(ours, theirs).mean() < 0.1
 
 
-def test_of_two_calibrations_track_takes_the_longer_and_says_so(kept, tmp_path):
+def test_track_joins_the_stretches_of_two_calibrations(kept, tmp_path):
     def later(event):
         if isinstance(event, Sample):
             return Sample(event.sensor, ImuSample(event.data.time + 10, event.data.wxyz, event.data.acceleration))
         return event if isinstance(event, Placement) else event._replace(time=event.time + 10)
 
     events = list(journal.read_events(kept[1]))
-    motion = track(written(tmp_path / "two.nocam", [*events[:900], *map(later, events)]))
-    assert motion.time[0] == pytest.approx(10) and any("has 2 calibrations" in note for note in motion.notes)
+    once = track(kept[1])
+    assert once.skeleton.height == pytest.approx(1.75)  # as it was recorded
+    motion = track(written(tmp_path / "two.nocam", [*events, *map(later, events)]))
+    first, second = motion.cut(slice(len(once))), motion.cut(slice(-len(once), None))
+    assert second.time[0] == pytest.approx(10) and any("has 2 calibrations" in note for note in motion.notes)
+    assert motion.present.sum() == 2 * len(once) and not motion.sensors[~motion.present].any()
+    assert max(global_angles(half, once).mean() for half in (first, second)) < 0.5
+    np.testing.assert_allclose(second.positions[0, 0, ::2], first.positions[-1, 0, ::2], atol=1e-3)
+
+    moving = [event for event in events if not isinstance(event, Sample) or event.data.time > 2]
+    motion = track(written(tmp_path / "restless.nocam", [*events, *map(later, moving)]))
+    assert len(motion) == len(once) and any(note.startswith("Warning: left out 12.") for note in motion.notes)
 
 
 def test_a_file_cut_anywhere_replays_up_to_the_cut(kept, tmp_path, rng):

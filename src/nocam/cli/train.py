@@ -46,9 +46,8 @@ def train(
     need("train")
     from nocam.learn.runs import train_named
 
-    model = train_named(
+    train_named(
         recipe, [*data, *(more_data or [])], output, steps=steps, minutes=minutes, start=start,
         settings=changes(settings), body_model=body_model, osim=osim, seed=seed, rate=rate, radar_height=radar_height,
         radar_tilt=radar_tilt, say=say,
     )  # fmt: skip
-    say(f"Wrote {model}. Curves: tensorboard --logdir {output}")

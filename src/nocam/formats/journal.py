@@ -12,7 +12,7 @@ import struct
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import IntEnum
 from itertools import pairwise
 from typing import IO, TYPE_CHECKING, NamedTuple
@@ -235,24 +235,14 @@ def read_events(path: PathLike) -> Iterator[Event]:
 
 
 def read_journal(path: PathLike, radar: bool = False) -> ImuRecording | RadarRecording:
-    """The raw data. A recording has one calibration, so of several this is the one that was in use the longest.
-
-    Of both kinds of sensor, it is the IMUs' unless `radar`.
-    """
+    """The raw data. Of both kinds of sensor, it is the IMUs' unless `radar`."""
     settings = read_settings(path)
     if settings.kind != "radar" and not radar:
-        stretches, notes = _stretches(path), []
+        stretches = tuple(_stretches(path))
         longest = max(stretches, key=lambda streams: sum(len(stream.time) for stream in streams))
-        if len(stretches) > 1:
-            notes.append(
-                f"Warning: {path} has {len(stretches)} calibrations, and only the longest stretch is used: "
-                f"{longest[0].time[0]:.0f} s to {longest[0].time[-1]:.0f} s. "
-                f"For all of it: nocam live {path} --speed inf --roll --take FILE."
-            )
-        if settings.height or settings.pose != Settings.pose:
-            height = f"--height {settings.height:g} " if settings.height else ""
-            notes.append(f"{path} was recorded with {height}--pose {settings.pose}. Give the same here.")
-        return ImuRecording(longest, notes=tuple(notes), calibrated=settings.calibrated)
+        recording = ImuRecording(longest, calibrated=settings.calibrated, height=settings.height, pose=settings.pose)
+        note = f"{path} has {len(stretches)} calibrations. Each is tracked by itself; `nocam check` takes the longest."
+        return replace(recording, stretches=stretches, notes=(note,)) if len(stretches) > 1 else recording
     clouds = [event for event in read_events(path) if isinstance(event, Cloud)]
     time = np.array([cloud.time for cloud in clouds])
     if not clouds or (np.diff(time) <= 0).any():

@@ -74,6 +74,11 @@ class ImuRecording:
     """What the reader assumed or skipped, in sentences for the user."""
     calibrated: bool = False
     """The format is one that holds calibrated values."""
+    height: float | None = None
+    pose: str | None = None
+    """The wearer's height, and how they stood to calibrate, where the file says."""
+    stretches: tuple[tuple[ImuStream, ...], ...] = ()
+    """If they calibrated several times: the streams from each time on. `streams` are then the longest of these."""
 
     @property
     def source(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from nocam.imu.recording import MOST_ACCELERATION, MOST_SPIN, TICK, ImuStream
 
 _SLOWEST_HZ, _FASTEST_HZ = 5.0, 5000.0
 _MOST_LOST, _LONGEST_GAP = 0.1, 0.5
+_SPIKE, _MOST_SPIKES = 50, 0.02
+"""Times a sensor's usual acceleration, whatever its unit; and the share of its samples."""
 _NEEDS = {
     "orientation": "There is nothing to check it by, or it comes from gyroscope and acceleration.",
     "acceleration": "There is none to check.",
@@ -28,14 +31,37 @@ def check_streams(streams: Mapping[str, ImuStream], calibrated: bool) -> tuple[d
     fixed, checks = dict(streams), [_rate(streams), _gaps(streams), _signal(streams)]
     if checks[-1].effect == "stops":
         return fixed, checks
+    fixed, found = _conventions(streams, calibrated)
+    if _stops(found) and (spike := _spike_to_blame(streams, calibrated)):
+        fixed, found = dict(streams), [spike]
+    return fixed, checks + [_merged(name, [one for one in found if one.name == name]) for name in _NEEDS]
+
+
+def _stops(checks: Iterable[Check]) -> bool:
+    return any(one.effect == "stops" for one in checks)
+
+
+def _conventions(streams: Mapping[str, ImuStream], calibrated: bool) -> tuple[dict[str, ImuStream], list[Check]]:
     if calibrated:
-        found = check_calibrated(streams)
+        fixed, found = dict(streams), check_calibrated(streams)
     else:
-        fixed, fused = check_fused(fixed)
+        fixed, fused = check_fused(streams)
         fixed, raw = check_raw(fixed)
         found = fused + raw
-    found += _spikes(fixed, found)
-    return fixed, checks + [_merged(name, [one for one in found if one.name == name]) for name in _NEEDS]
+    return fixed, found if _stops(found) else found + _spikes(fixed)
+
+
+def _spike_to_blame(streams: Mapping[str, ImuStream], calibrated: bool) -> Check | None:
+    """A few huge values shift the means by which conventions are judged. They are at fault if all is well without."""
+    calm, first = dict(streams), None
+    for name, stream in streams.items():
+        if (felt := stream.acceleration) is None:
+            continue
+        size = np.nan_to_num(np.abs(felt)).max(1)
+        if size.any() and 0 < (wild := size > _SPIKE * np.median(size[size > 0])).mean() <= _MOST_SPIKES:
+            calm[name] = replace(stream, acceleration=np.where(wild[:, None], np.nan, felt))
+            first = first or _wild(name, stream, wild, "acceleration", "acceleration", "far above its other values")
+    return first if first and not _stops(_conventions(calm, calibrated)[1]) else None
 
 
 def _merged(name: str, checks: list[Check]) -> Check:
@@ -75,16 +101,26 @@ def _rate(streams: Mapping[str, ImuStream]) -> Check:
 
 
 def _gaps(streams: Mapping[str, ImuStream]) -> Check:
+    def too_many(stream: ImuStream, lost: float, longest: float) -> bool:
+        return lost > _MOST_LOST or longest > max(_LONGEST_GAP, 2 * period_of(stream.time))
+
     start, end = span(streams.values())
     found = {name: losses(stream, start, end) for name, stream in streams.items()}
-    lacking = [
-        f"{name} lacks {lost:.0%} of its samples, and up to {longest:.2f} s at a stretch"
+    lacking = {
+        name: f"{name} lacks {lost:.0%} of its samples, and up to {longest:.2f} s at a stretch"
         for name, (lost, longest) in found.items()
-        if lost > _MOST_LOST or longest > max(_LONGEST_GAP, 2 * period_of(streams[name].time))
+        if too_many(streams[name], lost, longest)
+    }
+    at_the_ends = [
+        name for name in lacking if not too_many(streams[name], *losses(streams[name], *span([streams[name]])))
     ]
+    for name in at_the_ends:
+        late, early = streams[name].time[0] - start, end - streams[name].time[-1]
+        lacking[name] = f"{name} starts {late:.2f} s late" if late > early else f"{name} ends {early:.2f} s early"
     if lacking:
-        evidence = "; ".join(lacking[:3]) + (f"; and {len(lacking) - 3} more sensors" if len(lacking) > 3 else "") + "."
-        return warning("gaps", evidence, "Those times are inferred. Record on the sensors, or closer to the receiver.")
+        evidence = "; ".join([*lacking.values()][:3]) + f"; and {len(lacking) - 3} more sensors" * (len(lacking) > 3)
+        fix = " Record on the sensors, or closer to the receiver." * (len(lacking) > len(at_the_ends))
+        return warning("gaps", f"{evidence}.", f"Those times are inferred.{fix}")
     lost, longest = np.max(list(found.values()), axis=0)
     return passed("gaps", f"At most {lost:.1%} of a sensor's samples are lost, and {longest:.2f} s at a stretch.")
 
@@ -107,9 +143,9 @@ def _signal(streams: Mapping[str, ImuStream]) -> Check:
     return passed("signal", "No sensor is stuck, or the copy of another.")
 
 
-def _spikes(streams: Mapping[str, ImuStream], checks: list[Check]) -> list[Check]:
+def _spikes(streams: Mapping[str, ImuStream]) -> list[Check]:
     """Once the units are right."""
-    for name, stream in streams.items() if all(one.effect != "stops" for one in checks) else ():
+    for name, stream in streams.items():
         spin = stream.gyroscope if stream.wxyz is None else None
         for part, values, most in (
             ("acceleration", stream.acceleration, MOST_ACCELERATION),
@@ -120,6 +156,13 @@ def _spikes(streams: Mapping[str, ImuStream], checks: list[Check]) -> list[Check
     return []
 
 
-def _wild(name: str, stream: ImuStream, rows: np.ndarray, part: str, check: str = "signal") -> Check:
-    evidence = f"At {stream.time[rows.argmax()]:.12g} s the {part} of {name} is beyond what a sensor measures."
+def _wild(
+    name: str,
+    stream: ImuStream,
+    rows: np.ndarray,
+    part: str,
+    check: str = "signal",
+    how: str = "beyond what a sensor measures",
+) -> Check:
+    evidence = f"At {stream.time[rows.argmax()]:.12g} s the {part} of {name} is {how}."
     return stop(check, evidence, "Leave the cells of a lost sample empty.")

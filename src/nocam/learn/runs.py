@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,8 @@ def train_named(
     say: Callable[[str], None] = print,
 ) -> Path:
     """The options are those of the command. Returns the model file."""
+    if os.environ.get("RANK", "0") != "0":  # of torchrun's processes, the first speaks for all
+        say = _say_nothing
     recipe, start_from = recipe_named(name, settings or {}, start)
     budget = None if steps is None and minutes is None else Budget(steps, minutes)
     for option, value, applies in (
@@ -49,8 +52,15 @@ def train_named(
             raise NocamError(f"The recipe {name} has no use for this option. Leave out {option}.")
     if isinstance(recipe, RadarRecipe):
         placed = mounting(radar_height, radar_tilt)
-        return train_on_own_data(recipe, paths, folder, budget, seed, start_from, rate, placed, say)
-    # With no option to bring along, the trainer reads the data itself, once it has checked the folder.
-    options = body_model, rate, start_from, osim
-    prepared = recipe.data(CorpusFiles(paths, *options)) if any(options) else None
-    return train(recipe, [*paths, *filter(None, [body_model, osim])], folder, budget, seed, start_from, prepared)
+        model = train_on_own_data(recipe, paths, folder, budget, seed, start_from, rate, placed, say)
+    else:
+        # With no option to bring along, the trainer reads the data itself, once it has checked the folder.
+        options = body_model, rate, start_from, osim
+        prepared = recipe.data(CorpusFiles(paths, *options)) if any(options) else None
+        model = train(recipe, [*paths, *filter(None, [body_model, osim])], folder, budget, seed, start_from, prepared)
+    say(f"Wrote {model}. Curves: tensorboard --logdir {folder}")
+    return model
+
+
+def _say_nothing(message: str) -> None:
+    pass

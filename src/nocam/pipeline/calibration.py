@@ -58,7 +58,7 @@ def calibration_from(options: Options, trial: Trial | None) -> tuple[Calibration
     angles, osim = options.calibration_angles, options.osim
     segments = static_segments(angles, osim) if angles and osim else None
     notes = [f"In the calibration trial: {note}" for note in prepared.notes if note.startswith("Warning")]
-    return calibrate_trial(prepared.frames, prepared.source, options.standing, segments), notes
+    return calibrate_trial(prepared.frames, prepared.source, options.pose_in(recording), segments), notes
 
 
 def static_segments(angles: PathLike, osim: PathLike) -> Float[np.ndarray, "site 4"]:

@@ -124,7 +124,7 @@ def _imu_report(
         checks += [not_applicable(name, reason) for name in ("placement", "calibration")]
     else:
         with _failing("calibration", checks):
-            done = calibrate(align(recording, streams, source), source, options.standing, trial)
+            done = calibrate(align(recording, streams, source), source, options.pose_in(recording), trial)
             checks += quality_checks(done.quality, sensors)
             notes += done.notes
     start, end = span(recording.streams)
@@ -136,7 +136,7 @@ def _imu_report(
         sensors=[_sensor(stream, sites[stream.name], start, end) for stream in recording.streams],
         checks=checks,
         notes=base.notes + notes,
-        rig=draft_rig(sites, options.height, options.standing),
+        rig=draft_rig(sites, options.height, options.pose_in(recording)),
     )
 
 

@@ -91,6 +91,10 @@ class Options:
             self._refuse("a program that calibrated it", "calibration")
         return replace(recording, streams=tuple(map(self.declared.conventions.apply, recording.streams)))
 
+    def pose_in(self, recording: ImuRecording) -> str:
+        """How its wearer stood to calibrate: as the options say, or else as the recording does."""
+        return self.standing if self.pose or self.declared.pose else pose_name(recording.pose or self.standing)
+
     def mapping(self, recording: ImuRecording) -> tuple[dict[str, str], list[str]]:
         """The sites that the rig file and `map` give, and a note on the rig's sensors that are not in the recording."""
         names = [stream.name for stream in recording.streams]

@@ -21,6 +21,7 @@ from nocam.imu.recording import ImuRecording
 from nocam.pipeline.both import Half, halves
 from nocam.pipeline.calibration import calibration_files, calibration_from
 from nocam.pipeline.options import Options, mounting
+from nocam.pipeline.stretches import track_stretches
 from nocam.radar.checks import check_radar
 from nocam.radar.recording import RadarRecording
 from nocam.runtime.threads import one_thread
@@ -137,10 +138,15 @@ def track_trial(
     recording = options.read(given)
     if isinstance(recording, ImuRecording):
         mapping, found = options.mapping(recording)
-        motion = track_imu(
-            recording, height, mapping, options.sites, options.calibrated, options.standing, options.model,
-            options.denoising_steps, calibration,
-        )  # fmt: skip
+        height, pose = height or recording.height, options.pose_in(recording)
+
+        def tracked(stretch: ImuRecording) -> Motion:
+            return track_imu(
+                stretch, height, mapping, options.sites, options.calibrated, pose, options.model,
+                options.denoising_steps, calibration,
+            )  # fmt: skip
+
+        motion = track_stretches(recording, tracked)
         people = [motion if radar is None else _fused(motion, radar, height)]
     else:
         from nocam.radar.tracker import track_everyone
