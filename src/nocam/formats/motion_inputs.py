@@ -58,7 +58,7 @@ def kind_of(path: Path) -> Kind | None:
     if suffix == ".asf":
         raise NocamError(f"{path} is a skeleton. Give the .amc file of its motion, with this file beside it.")
     if suffix not in _BY_SUFFIX:
-        raise NocamError(f"{path}: motions are read from {', '.join(SUFFIXES)} files.")
+        raise NocamError(f"{path}: motions are read from {', '.join(SUFFIXES)} files, not from sensors' recordings.")
     if not path.is_file():
         raise NocamError(f"{path}: no such file. Check the path.")
     return _BY_SUFFIX[suffix]
