@@ -35,6 +35,8 @@ _UPRIGHT = np.zeros(KEYPOINTS, np.float32)
 _UPRIGHT[named("knee", "ankle")], _UPRIGHT[named("spine", "thorax", "neck", "head")] = 0.5, 1
 _STATURE_OVER_CHAIN = 1.135
 """From MARS's shortest and tallest subjects, 1.60 and 1.92 m."""
+_FROM_HIPS = TO_LIMBS.copy()  # the spine starts there, wherever a skeleton puts its pelvis
+_FROM_HIPS[named("spine")[0] - 1, [0, *named("hip")]] = 0, -0.5, -0.5
 
 
 def limb_lengths(keypoints: Float[np.ndarray, "*batch 17 3"]) -> Float[np.ndarray, "*batch 16"]:
@@ -43,7 +45,5 @@ def limb_lengths(keypoints: Float[np.ndarray, "*batch 17 3"]) -> Float[np.ndarra
 
 def stature(keypoints: Float[np.ndarray, "*batch 17 3"]) -> Float[np.ndarray, "*batch"]:
     """Standing height in any pose, from the chain of limbs between ankles and head."""
-    drop = np.linalg.norm(keypoints[..., named("hip"), :].mean(-2) - keypoints[..., named("spine")[0], :], axis=-1)
-    lengths = limb_lengths(keypoints)
-    lengths[..., named("spine")[0] - 1] = drop  # from the hips, wherever a skeleton puts its pelvis
-    return _STATURE_OVER_CHAIN * lengths @ _UPRIGHT[1:]
+    limbs = _FROM_HIPS @ keypoints
+    return _STATURE_OVER_CHAIN * np.sqrt(np.vecdot(limbs, limbs)) @ _UPRIGHT[1:]

@@ -64,6 +64,8 @@ class Motion:
     """What was assumed or found on the way, in sentences for the user."""
     coordinates: Mapping[str, Float[np.ndarray, " time"]] | None = None
     """The motion on an OpenSim model: each coordinate by its name, in radians or metres, in OpenSim's ground frame."""
+    radar_height: float | None = None
+    """From the radar's tracker: how far above the origin the radar is, which gives each of `points` its range."""
 
     @staticmethod
     def from_rotations(

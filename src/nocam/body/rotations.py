@@ -23,7 +23,7 @@ X, Y, Z = np.eye(3, dtype=np.float32)
 _BASIS, _ONES = np.eye(4, dtype=np.float32), np.ones((4, 4), np.float32)
 _CONJUGATE = np.diag(np.array([1, -1, -1, -1], np.float32))
 _FIRST, _SECOND = np.divmod(np.arange(16), 4)
-_NEXT, _LAST = [1, 2, 0], [2, 0, 1]
+_NEXT, _LAST = np.array([[1, 2, 0], [2, 0, 1]])
 _TINY, _FEW = 1e-30, 800
 
 
@@ -149,10 +149,10 @@ def heading(wxyz: Quat) -> Float[np.ndarray, "*batch"]:
 
 def shortest_arc(start: Vec, end: Vec) -> Quat:
     """The least rotation that turns the direction `start` into `end`."""
-    start, end = np.broadcast_arrays(normalise(start), normalise(end))
-    scalar = 1 + dot(start, end)
-    sideways = np.cross(start, np.eye(3, dtype=start.dtype)[np.abs(start).argmin(-1)])
-    axis = np.where(scalar > 1e-6, np.cross(start, end), sideways)
+    start, end = normalise(start), normalise(end)
+    scalar, axis = 1 + dot(start, end), cross(start, end)
+    if (opposite := scalar <= 1e-6).any():
+        axis = np.where(opposite, cross(start, np.eye(3, dtype=start.dtype)[np.abs(start).argmin(-1)]), axis)
     return normalise(np.concatenate([scalar, axis], axis=-1))
 
 
@@ -183,4 +183,4 @@ def two_axes_matrix(x: Vec, y: Vec) -> Matrix:
     """The rotation whose Y axis is along `y`, and whose X axis is nearest `x`."""
     y = normalise(y)
     z = normalise(cross(x, y))
-    return np.stack([cross(y, z), y, z], axis=-1)
+    return np.concatenate([cross(y, z)[..., None], y[..., None], z[..., None]], -1)

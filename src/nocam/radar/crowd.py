@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from dataclasses import replace
 from math import hypot, inf
 from typing import TYPE_CHECKING
 
@@ -37,20 +38,21 @@ class Crowd:
 
     def step(self, time: float, points: Float[np.ndarray, "point 5"]) -> dict[int, Sighting]:
         elapsed, self._time = min(time - self._time, 0.5), time
-        seen, others = {}, points
-        if self._here:
-            points, distance = in_range(points)
-            offsets = np.array([locator.offsets(points, distance) for locator in self._here.values()])
-            owner = np.where(offsets.min(0) < _APART, offsets.argmin(0), -1)
-            for index, (number, locator) in enumerate(self._here.items()):
-                if sighting := locator.step(time, points[owner == index]):
-                    seen[number] = sighting
-            others = points[owner < 0]
+        points, distance = in_range(points)
+        seen, free = {}, np.ones(len(points), bool)
+        offsets = [locator.offsets(points, distance) for locator in self._here.values()]
+        nearest = np.minimum.reduce(offsets, initial=_APART)
+        for (number, locator), off in zip(self._here.items(), offsets, strict=True):
+            own = free & (off <= nearest)
+            free ^= own
+            if sighting := locator.take(time, points.compress(own, 0), distance[own]):
+                seen[number] = sighting
         for number in self._doubles(seen):
             del seen[number]
         self._here = {number: self._here[number] for number in seen}
 
-        newcomer = self._newcomer.step(time, others) if len(seen) < MOST_PEOPLE else None
+        room = len(seen) < MOST_PEOPLE
+        newcomer = self._newcomer.take(time, points.compress(free, 0), distance[free]) if room else None
         if not newcomer or newcomer.new:
             self._trial.clear()
         lost = [number for number, locator in self._here.items() if locator.lost]
@@ -58,7 +60,7 @@ class Crowd:
             gone = lost or [number for number in self._last if number not in seen]
             number = min(gone, key=lambda one: _between(self._last[one], newcomer), default=len(self._last))
             self._here[number], self._newcomer = self._newcomer, Locator()
-            seen[number] = Sighting(newcomer.points, newcomer.centre, newcomer.speed, 0.0, new=True)
+            seen[number] = replace(newcomer, silence=0.0, new=True)
         for number, sighting in seen.items():
             self.moved[number] = self.moved.get(number, 0) + elapsed * (sighting.silence == 0)
         self._last |= seen

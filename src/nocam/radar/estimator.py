@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
+from math import isfinite
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,10 +49,13 @@ class _Mean:
     def __init__(self, value: float) -> None:
         self.value, self._count = value, 0
 
-    def add(self, values: Float[np.ndarray, " time"]) -> Float[np.ndarray, " time"]:
-        means = (self.value * self._count + np.cumsum(values, dtype=float)) / (self._count + 1 + np.arange(len(values)))
-        self.value, self._count = float(means[-1]), self._count + len(values)
-        return means
+    def add(self, values: Iterable[float]) -> Float[np.ndarray, " time"]:
+        means = []
+        for value in values:
+            self._count += 1
+            self.value += (value - self.value) / self._count
+            means.append(self.value)
+        return np.array(means)
 
 
 class _Person:
@@ -108,15 +112,14 @@ class Estimator:
 
     def advance(self, time: Float[np.ndarray, " time"], sightings: Sequence[Sighting | None]) -> Estimates:
         present, keypoints, uncertainty = vars(Estimates.nobody(len(time))).values()
-        present[:] = [sighting is not None for sighting in sightings]
         seen = [(frame, sighting) for frame, sighting in enumerate(sightings) if sighting]
-        visit = np.cumsum([bool(sighting and sighting.new) for sighting in sightings])
+        visit = [*accumulate(bool(sighting and sighting.new) for sighting in sightings)]
         for (_, _, held), group in groupby(seen, lambda item: (visit[item[0]], item[0] // _BLOCK, item[1].held)):
             numbers, run = zip(*group, strict=True)
             frames = slice(numbers[0], numbers[-1] + 1)
             if run[0].new:
-                self._person = _Person(self.model, time[numbers[0]])
-            person = self._person
+                self._person = _Person(self.model, float(time[numbers[0]]))
+            person, present[frames] = self._person, True
             if held:
                 keypoints[frames] = person.keypoints
                 uncertainty[frames] = person.uncertainty + _HELD_GROWTH * np.sqrt(time[frames, None] - person.time)
@@ -128,21 +131,25 @@ class Estimator:
 
     def _run(self, person: _Person, time: np.ndarray, sightings: Sequence[Sighting]) -> tuple[np.ndarray, np.ndarray]:
         points, mask = pad([sighting.points for sighting in sightings])
-        centre = np.array([sighting.centre for sighting in sightings])
-        known = self.mounting.height is not None
-        scene = np.empty((len(time), 6), np.float32)
-        for frame, now in enumerate(centre[:, ::2]):
-            scene[frame, :2] = person.anchor = drag(person.anchor, now)
-        scene[:, 2] = self.mounting.height if known else guess_height(person.cloud_y.add(centre[:, 1]))
-        scene[:, 3:] = known, time[0] - person.time, self._height or 0
-        scene[1:, 4] = time[1:] - time[:-1]
+        known, rows = self.mounting.height is not None, []
+        for sighting, now in zip(sightings, time.tolist(), strict=True):
+            person.anchor = drag(person.anchor, np.array(sighting.centre[::2]))
+            rows.append(
+                (*person.anchor.tolist(), self.mounting.height or 0, known, now - person.time, self._height or 0)
+            )
+            person.time = now
+        scene = np.array(rows, np.float32)
+        if not known:
+            scene[:, 2] = guess_height(person.cloud_y.add(sighting.centre[1] for sighting in sightings))
 
         out = self.model.run(points=points, mask=mask, scene=scene, state=person.state)
-        keypoints, person.state, person.time = out["keypoints"], out["next_state"], time[-1]
-        if not np.isfinite(keypoints).all():
+        keypoints, person.state = out["keypoints"], out["next_state"]
+        if not isfinite(keypoints.sum()):
             raise NocamError(f"{self.model.path} gave no finite pose at {time[0]:g} s. Train it again.")
-        person.stature.add(stature(keypoints))
-        height = scene[:, 2] if known else self._radar_height.add(ANKLE_HEIGHT - keypoints[:, ANKLES, 1].min(1))
+        if self._height is None:
+            person.stature.add(stature(keypoints).tolist())
+        ankles = keypoints[..., 1].take(ANKLES, 1).tolist()
+        height = scene[:, 2] if known else self._radar_height.add(ANKLE_HEIGHT - min(pair) for pair in ankles)
         keypoints[..., 1] += height[:, None]
         traits = person.traits.update(sightings, points, mask, scene[:, 4], height)
         widening = 1 + self.verdict.judge(traits, out["familiar"])

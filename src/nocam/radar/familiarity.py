@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import atan2, degrees, exp, hypot, nan
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -33,7 +34,8 @@ TRAITS = (
 _SLACK = np.array([trait.slack for trait in TRAITS])
 _SECONDS = 3.0
 _SETTLED = 1.0
-_PLENTY = 32
+_PLENTY, _WIDEST = 32, 10
+_UNKNOWN = [nan] * len(TRAITS)
 _MOST = 3.0
 _WORTH_SAYING = 0.05
 
@@ -42,7 +44,7 @@ class Traits:
     """Running means of the traits, over the last few seconds."""
 
     def __init__(self) -> None:
-        self._sums = np.zeros(len(TRAITS) + 1)
+        self._means, self._weight = [0.0] * len(TRAITS), 0.0
 
     def update(
         self,
@@ -53,19 +55,24 @@ class Traits:
         radar_height: Float[np.ndarray, " frame"] | float,
     ) -> Float[np.ndarray, "frame trait"]:
         """NaN until there is enough to judge by."""
-        x, y, z, speed = np.array([(*sighting.centre, sighting.speed) for sighting in sightings]).T
-        count = mask.sum(1)
-        share = mask / np.maximum(count, 1)[:, None]
-        measured = np.stack([points[..., 1], np.linalg.norm(points[..., :3], axis=-1)])
-        spreads = (np.abs(measured - (measured * share).sum(-1, keepdims=True)) * share).sum(-1)
-        doppler = (np.fmin(np.fmax(np.abs(points[..., 3]), 0), 10) * share).sum(-1)
-        now = [np.hypot(x, z), np.degrees(np.abs(np.arctan2(x, -z))), speed, y + radar_height, *spreads, doppler]
-        now.append(np.minimum(count, _PLENTY))
-        weight = np.minimum(interval, _SETTLED / 2) * (count > 0)
-        sums = np.array([*now, np.ones(len(x))]).T * weight[:, None]
-        for frame, kept in enumerate(np.exp(-weight / _SECONDS)):
-            sums[frame] = self._sums = self._sums * kept + sums[frame]
-        return sums[:, :-1] / np.where(sums[:, -1:] > _SETTLED, sums[:, -1:], np.nan)
+        count = mask.sum(1, keepdims=True)
+        share = (mask / np.maximum(count, 1).astype(np.float32))[:, None]
+        measured = points[..., 1:4].transpose(0, 2, 1).copy()  # height, range and Doppler
+        measured[:, 1] = np.sqrt(np.vecdot(points[..., :3], points[..., :3]))
+        measured[:, :2] -= np.vecdot(measured[:, :2], share)[..., None]
+        spreads = np.vecdot(np.fmin(np.fmax(np.abs(measured), 0), _WIDEST), share)
+        heights, rows = (radar_height + np.zeros(len(mask))).tolist(), []
+        for sighting, height, spread, (number,), seconds in zip(
+            sightings, heights, spreads.tolist(), count.tolist(), interval.tolist(), strict=True
+        ):
+            x, y, z = sighting.centre
+            now = hypot(x, z), degrees(abs(atan2(x, -z))), sighting.speed, y + height, *spread, min(number, _PLENTY)
+            weight = min(seconds, _SETTLED / 2) * (number > 0)
+            self._weight = self._weight * exp(-weight / _SECONDS) + weight
+            gain = weight / max(self._weight, 1e-9)
+            self._means = [mean + gain * (value - mean) for mean, value in zip(self._means, now, strict=True)]
+            rows.append(self._means if self._weight > _SETTLED else _UNKNOWN)
+        return np.array(rows)
 
 
 def familiar_range(traits: Float[np.ndarray, "frame trait"], rare: float = 0.002) -> Float[np.ndarray, "2 trait"]:
@@ -89,13 +96,16 @@ class Verdict:
     ) -> Float[np.ndarray, " frame"]:
         """How far the worst trait of each frame is outside its range, in units of its slack."""
         outside = np.fmax(np.maximum(familiar[0] - traits, traits - familiar[1]), 0) / _SLACK
-        self._frames, self._familiar = self._frames + int(np.isfinite(traits[:, 0]).sum()), familiar
-        self._counts += (outside >= 1).sum(0)
-        self._sums += np.where(outside >= 1, traits, 0).sum(0)
+        self._frames, self._familiar = self._frames + int(np.count_nonzero(np.isfinite(traits[:, 0]))), familiar
+        if np.count_nonzero(far := outside >= 1):
+            self._counts += far.sum(0)
+            self._sums += np.where(far, traits, 0).sum(0)
         return np.minimum(outside.max(1), _MOST)
 
     @property
     def notes(self) -> tuple[str, ...]:
+        if not np.count_nonzero(self._counts):
+            return ()
         findings = [
             f"{trait.name} is about {total / count:.3g}{trait.unit} in {count / self._frames:.0%} of the time "
             f"(training had {low:.2g} to {high:.2g})"

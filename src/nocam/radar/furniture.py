@@ -25,7 +25,7 @@ class Furniture:
 
     def among(self, time: float, places: Float[np.ndarray, "point 3"]) -> Bool[np.ndarray, " point"]:
         """Which of a frame's points without Doppler speed lie where others have kept lying."""
-        if time - self._time >= _SECONDS:
+        if time - self._time >= _SECONDS and (len(places) or any(map(len, self._looks))):
             self._looks.append(places[:: len(places) // _MOST_POINTS + 1])
             self._time, recent = time, np.concatenate(self._looks)
             self._fixed = recent[np.sum([_beside(recent, look) for look in self._looks], axis=0) >= _ENOUGH]

@@ -16,10 +16,11 @@ from nocam.radar.axes import USUAL_HEIGHT
 from nocam.radar.furniture import Furniture
 
 if TYPE_CHECKING:
-    from jaxtyping import Float
+    from jaxtyping import Float, Int
 
 MAX_POINTS = 64
 """The most points of one frame that the network sees."""
+_SPREAD = np.arange(MAX_POINTS)
 HOLD_SECONDS = 60.0
 """How long someone who returns no points is taken to be standing still."""
 USUAL_SPOT = np.array([0, -2], np.float32)
@@ -84,8 +85,13 @@ class Locator:
         return self._plenty < STEADY_SHARE * self._watched and not self._settled
 
     def step(self, time: float, points: Float[np.ndarray, "point 5"]) -> Sighting | None:
+        return self.take(time, *in_range(points))
+
+    def take(self, time: float, points: Float[np.ndarray, "point 5"], distance: np.ndarray) -> Sighting | None:
+        """`step` for what `in_range` gave."""
         elapsed, self._time = time - self._time, time
-        points, distance = in_range(points)
+        if not self._centre and not len(points):
+            return None
         still = np.abs(points[:, 3]) < STILL
         moving = ~still
 
@@ -96,16 +102,16 @@ class Locator:
             self._coast(elapsed, time - self._heard)
             off = self.offsets(points, distance)
             own = moving & (off < BODY)
-            count = np.count_nonzero(own)
+            count = int(np.count_nonzero(own))
             # A lone point is noise, unless it carries on from others.
             heard = count >= (1 if time - self._heard <= _QUIET_SECONDS else STEADY_POINTS)
             if heard:
-                self._follow(points[own, :3], elapsed)
+                self._follow(own.dot(points[:, :3]).tolist(), count, elapsed)
                 self._heard = time
             self._judge(count >= STEADY_POINTS, elapsed)
             moving &= ~own
         if not self._centre or not heard or 3 * count < np.count_nonzero(moving):
-            self._strays.append((time, points[moving, :3]))
+            self._strays.append((time, points[:, :3].compress(moving, 0)))
         else:
             self._strays.clear()
         if self._strays and self._search(time):
@@ -118,19 +124,15 @@ class Locator:
             self._centre = None
             return None
         near = off < REACH
-        aside = np.flatnonzero(near & still & (off > _TRUNK))
-        near[aside] = ~self._furniture.among(time, points[aside, :3])
-        kept = np.flatnonzero(near)
-        if len(kept) > MAX_POINTS:
-            kept = kept[np.argsort(distance[kept])[np.linspace(0, len(kept) - 1, MAX_POINTS).astype(int)]]
-        return Sighting(points[kept], self._centre, abs(self._velocity), silence, new)
+        aside = (near & still & (off > _TRUNK)).nonzero()[0]
+        near[aside] = ~self._furniture.among(time, points.take(aside, 0)[:, :3])
+        kept = thinned(near.nonzero()[0], distance)
+        return Sighting(points.take(kept, 0), self._centre, abs(self._velocity), silence, new)
 
     def offsets(self, points: Float[np.ndarray, "point 5"], distance: np.ndarray) -> Float[np.ndarray, " point"]:
-        """How far points are from the person in range and sideways. Elevation is too noisy to judge by."""
+        """How far points are from the person."""
         assert self._centre
-        x, y, z = self._aim.real, self._centre[1], self._aim.imag
-        sideways = (points[:, 0] * z - points[:, 2] * x) / max(hypot(x, z), _NEAREST)
-        return np.hypot(distance - hypot(x, y, z), sideways)
+        return np.hypot(*beside((self._aim.real, self._centre[1], self._aim.imag), points, distance))
 
     def _judge(self, plenty: bool, elapsed: float) -> None:
         assert self._centre
@@ -148,10 +150,9 @@ class Locator:
         kept = exp(-elapsed / _COAST_SECONDS)
         self._aim, self._pace = self._aim + self._pace * _COAST_SECONDS * (1 - kept), self._pace * kept
 
-    def _follow(self, own: Float[np.ndarray, "point 3"], elapsed: float) -> None:
+    def _follow(self, sums: list[float], count: int, elapsed: float) -> None:
         assert self._centre
-        count = len(own)
-        x, y, z = (total / count for total in own.sum(0).tolist())
+        x, y, z = (total / count for total in sums)
         miss, gain = complex(x, z) - self._aim, (1 - exp(-elapsed / _AIM_SECONDS)) * count / (count + _AIM_FEW)
         self._aim, self._pace = self._aim + gain * miss, self._pace + gain**2 / (2 - gain) * miss / elapsed
 
@@ -174,8 +175,8 @@ class Locator:
         # The newest that are enough, since a runner's spread out over a second.
         recent = recent[-max(_RECENT_POINTS, len(self._strays[-1][1])) :]
         recent = recent[:: (len(recent) - 1) // _RECENT_POINTS + 1]
-        floor = recent[:, 0] + 1j * recent[:, 2]
-        close = np.abs(floor[:, None] - floor) < _FOUND_RADIUS
+        x, z = recent[:, 0], recent[:, 2]
+        close = (x[:, None] - x) ** 2 + (z[:, None] - z) ** 2 < _FOUND_RADIUS**2
         enough = max(_FOUND_POINTS, _FOUND_SHARE * len(recent))
         while (counts := close.sum(1)).max() >= enough:
             members = close[counts.argmax()].copy()
@@ -190,16 +191,32 @@ class Locator:
         return False
 
 
+def beside(
+    place: tuple[float, float, float], points: Float[np.ndarray, "point 5"], distance: Float[np.ndarray, " point"]
+) -> tuple[Float[np.ndarray, " point"], Float[np.ndarray, " point"]]:
+    """How far points lie beyond a place, and to the radar's right of it. Elevation is too noisy to judge by."""
+    x, _, z = place
+    level = max(hypot(x, z), _NEAREST)
+    return distance - hypot(*place), points[:, 2] * (x / level) - points[:, 0] * (z / level)
+
+
+def thinned(rows: Int[np.ndarray, " row"], distance: Float[np.ndarray, " point"]) -> Int[np.ndarray, " kept"]:
+    """At most `MAX_POINTS` of the rows, spread evenly over range."""
+    if len(rows) <= MAX_POINTS:
+        return rows
+    return rows[distance[rows].argsort()[_SPREAD * (len(rows) - 1) // (MAX_POINTS - 1)]]
+
+
 def at_edge(centre: tuple[float, float, float]) -> bool:
     return abs(atan2(centre[0], -centre[2])) > _EDGE
 
 
 def in_range(points: Float[np.ndarray, "point 5"]) -> tuple[Float[np.ndarray, "kept 5"], Float[np.ndarray, " kept"]]:
     """The points that a radar could have seen, and their distances."""
-    with np.errstate(over="ignore"):
-        distance = np.hypot(np.hypot(points[:, 0], points[:, 2]), points[:, 1])
+    with np.errstate(over="ignore", invalid="ignore"):
+        distance = np.sqrt(np.vecdot(points[:, :3], points[:, :3]))
     valid = (distance > _NEAREST) & (distance < _FARTHEST)  # false for NaN too
-    return points[valid], distance[valid]
+    return points.compress(valid, 0), distance[valid]
 
 
 def drag(anchor: Float[np.ndarray, "*batch 2"], centre: Float[np.ndarray, "*batch 2"]) -> Float[np.ndarray, "*batch 2"]:
@@ -210,12 +227,12 @@ def drag(anchor: Float[np.ndarray, "*batch 2"], centre: Float[np.ndarray, "*batc
 def guess_height(cloud_y: Float[np.ndarray, "*batch"]) -> Float[np.ndarray, "*batch"]:
     """A first value for the radar's height, from how far above the radar the cloud lies. The pose then refines it."""
     above_usual = _ECHO_HEIGHT - cloud_y - USUAL_HEIGHT
-    return USUAL_HEIGHT + above_usual * np.clip(np.abs(above_usual) / _HEIGHT_SLACK - 1, 0, 1)
+    return USUAL_HEIGHT + above_usual * np.minimum(np.maximum(np.abs(above_usual) / _HEIGHT_SLACK - 1, 0), 1)
 
 
 def pad(clouds: list[Float[np.ndarray, "_ 5"]], size: int = MAX_POINTS) -> tuple[np.ndarray, np.ndarray]:
     """Clouds as one (frame, size, 5) array, and which of its rows are points."""
-    mask = np.arange(size) < np.array([len(cloud) for cloud in clouds])[:, None]
-    points = np.zeros((*mask.shape, 5), np.float32)
-    points[mask] = np.concatenate(clouds)
+    points, mask = np.zeros((len(clouds), size, 5), np.float32), np.zeros((len(clouds), size), bool)
+    for frame, cloud in enumerate(clouds):
+        points[frame, : len(cloud)], mask[frame, : len(cloud)] = cloud, True
     return points, mask

@@ -66,7 +66,7 @@ class RadarTracker:
             raise NocamError(
                 f"The time is {time:g} s{after}. Expected seconds that ascend; to go back, start a new tracker."
             )
-        found = self._people.advance(np.array([time], float), [_as_cloud(points)])
+        found = self._people.advance(np.array([time], float), [as_cloud(points)])
         self._time = time
         poses = []
         for number, one in found.items():
@@ -80,7 +80,7 @@ class RadarTracker:
         return poses
 
 
-def _as_cloud(points: ArrayLike) -> Float[np.ndarray, "point 5"]:
+def as_cloud(points: ArrayLike) -> Float[np.ndarray, "point 5"]:
     expected = "Expected a row for each point: x, y, z, and optionally Doppler and intensity."
     try:
         with np.errstate(over="ignore"):
@@ -168,6 +168,7 @@ def _motion(
         present=found.present,
         points=np.nan_to_num(world[finite], copy=False, posinf=0, neginf=0),
         point_frames=np.repeat(frames, np.diff(recording.starts))[finite],
+        radar_height=estimator.radar_height,
     )
 
 
