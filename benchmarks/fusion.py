@@ -1,12 +1,11 @@
 """IMUs and a radar together, against each alone. Everything is simulated. About a minute on one core.
 
-python benchmarks/fusion.py mocap/test.npz [--minutes 10] [--radar-model FILE]
+python benchmarks/fusion.py mocap/test.npz [--minutes 10] [--model FILE]...
 """
 
 from __future__ import annotations
 
 import argparse
-import cmath
 import os
 import time
 from dataclasses import replace
@@ -21,11 +20,13 @@ from nocam.body.editing import resample
 from nocam.body.keypoints import keypoints
 from nocam.body.motion import Motion
 from nocam.body.skeleton import Skeleton
-from nocam.evaluate.report import Report
+from nocam.evaluate.report import Report, Row
 from nocam.evaluate.trials import Trials, joined
+from nocam.fusion.fuser import Fuser
 from nocam.fusion.movement import on_floor, turned
-from nocam.fusion.offline import fuse
-from nocam.fusion.sync import find_match
+from nocam.fusion.offline import fuse, radar_frames
+from nocam.fusion.simulate import in_the_room
+from nocam.fusion.tracker import models
 from nocam.imu.estimator import PoseEstimator
 from nocam.imu.faults import TYPICAL, lose
 from nocam.imu.models import load_imu_model
@@ -36,6 +37,7 @@ from nocam.radar.devices import Device
 from nocam.radar.recording import Mounting
 from nocam.radar.simulate import simulate_radar
 from nocam.radar.tracker import track_everyone
+from nocam.runtime.model import load_model
 
 SETS = {
     "pelvis": ["pelvis"],
@@ -54,28 +56,7 @@ DEVICE = Device(
 )  # fmt: skip
 MOUNTING, RATE = Mounting(1.5, np.radians(9)), 12
 SLIP, OFFSET, SKEW = np.radians(8), 1234.56, 100e-6
-CENTRE, RADIUS = complex(-3.0, 0), 1.3
-TIGHTEST, MOST_SIDEWAYS = 0.6, 3.5
-
-
-def in_the_room(motion: Motion) -> Motion:
-    """The motion with its path bent back toward a spot 3 m from the radar, no more sharply than people turn."""
-    steps = np.diff(on_floor(motion.positions[:, 0]), prepend=on_floor(motion.positions[0, 0]))
-    place, heading, course, spin, rows = CENTRE, 2.0, 0j, 0.0, []
-    for step in steps.tolist():
-        step *= cmath.exp(1j * heading)
-        course += (step * motion.fps - course) * 4 / motion.fps
-        place, speed = place + step, abs(course) + 1e-9
-        urge = min(max(abs(place + 0.6 * course - CENTRE) / RADIUS - 0.6, 0) * 2, 1)
-        astray = min(max(2 * cmath.phase((CENTRE - place) * course.conjugate()), -1), 1)
-        spin += (urge * astray * min(speed / TIGHTEST, MOST_SIDEWAYS / speed) - spin) * 6 / motion.fps
-        heading += spin / motion.fps
-        rows.append((heading, place.imag, place.real))
-    headings, x, z = np.array(rows).T
-    rotations = motion.rotations.copy()
-    rotations[:, 0] = rot.multiply(rot.about(rot.Y, headings), rotations[:, 0])
-    root = np.column_stack([x, motion.positions[:, 0, 1], z]).astype(np.float32)
-    return Motion.from_rotations(motion.skeleton, motion.time, rotations, root)
+LIVE_SETS, LIVE_FPS, LIVE_START = ["pelvis", "head, wrists"], 20, 10
 
 
 def worn(truth: Motion, seed: int) -> ImuFrames:
@@ -88,13 +69,25 @@ def worn(truth: Motion, seed: int) -> ImuFrames:
     return replace(frames, wxyz=wxyz, acceleration=rot.rotate(turn, frames.acceleration))
 
 
-def track_imus(truth: Motion, frames: ImuFrames, sites: list[str]) -> Motion:
-    estimator = PoseEstimator(Skeleton.from_height(truth.skeleton.height), load_imu_model(None))
+def track_imus(truth: Motion, frames: ImuFrames, sites: list[str], model: str | None) -> Motion:
+    estimator = PoseEstimator(Skeleton.from_height(truth.skeleton.height), load_imu_model(model))
     return estimator.track(lose(frames, ~np.isin(SITES, sites)))
 
 
-def seen(truth: Motion, seed: int, model: str | None) -> list[Motion]:
-    return track_everyone(simulate_radar(truth, RATE, MOUNTING, None, seed, DEVICE), truth.skeleton.height, model=model)
+def fuse_live(imu: Motion, people: list[Motion], model: str | None) -> Motion:
+    """Pose by pose, with nothing known beforehand."""
+    fuser, frames = (
+        Fuser(imu.skeleton, load_model(model, "fusion")),
+        zip(people[0].time, radar_frames(people), strict=True),
+    )
+    (due, frame), poses = next(frames), []
+    for pose in imu:
+        while due <= pose.time:
+            fuser.see(due, *frame)
+            due, frame = next(frames, (np.inf, None))
+        poses.append(fuser.fuse(pose))
+    names = "rotations", "positions", "uncertainty"
+    return replace(imu, **{name: np.array([getattr(pose, name) for pose in poses]) for name in names})
 
 
 def on_own_clock(people: list[Motion]) -> list[Motion]:
@@ -127,69 +120,79 @@ def path_cm(motion: Motion, truth: Motion, heading: float = 0.0) -> float:
     )
 
 
+def figures(imu: Motion, fused: Motion, truth: Motion, radar_mm: float, heading: float) -> tuple[Row, Row]:
+    imu_mm, fused_mm = joint_mm(imu, truth, true_heading=True).mean(), joint_mm(fused, truth).mean()
+    place, fifth = place_cm(fused, truth), len(truth) // 5
+    covered = metrics.joint_distances(fused, truth) <= fused.uncertainty
+    errors = {
+        "Joints mm, IMUs": imu_mm, "fused": fused_mm, "% lower": 100 * (1 - fused_mm / min(imu_mm, radar_mm)),
+        "Position cm": place.mean(), "first fifth": place[:fifth].mean(), "last fifth": place[-fifth:].mean(),
+        "RE10 cm, IMUs": path_cm(imu, truth, heading), "RE10 cm, fused": path_cm(fused, truth),
+    }  # fmt: skip
+    others = {
+        "Jitter, IMUs": metrics.jitter(imu, truth), "Jitter, fused": metrics.jitter(fused, truth),
+        "Slide, IMUs": metrics.foot_errors(imu, truth)["Slide"],
+        "Slide, fused": metrics.foot_errors(fused, truth)["Slide"],
+        "Within radius %": 100 * covered[:, metrics.SCORED].mean(),
+    }  # fmt: skip
+    return errors, others
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="+")
     parser.add_argument("--subjects", type=lambda names: names.split(","))
     parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--radar-model")
+    parser.add_argument("--model", action="append", default=[], help="in place of the shipped one of its kind")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
+    for_imus, for_radar, for_fusion = (
+        next(filter(None, one), None) for one in zip(*map(models, [None, *given.model]), strict=True)
+    )
     clips = [clip.motion for clip in Trials(given.data, given.subjects)]
     truth = in_the_room(joined(clips, 60 * given.minutes, given.seed)).cut(slice(round(3600 * given.minutes) + 1))
-    frames, people = worn(truth, given.seed), seen(truth, given.seed, given.radar_model)
-    radar = people[0]
-    sampled, heading = resample(truth, RATE).cut(slice(len(radar))), float(rot.heading(truth.rotations[0, 0]))
-    radar_mm, fifth = joint_mm(radar, sampled)[radar.present].mean(), len(truth) // 5
+    frames, recording = worn(truth, given.seed), simulate_radar(truth, RATE, MOUNTING, None, given.seed, DEVICE)
+    people = track_everyone(recording, truth.skeleton.height, model=for_radar)
+    radar, heading = people[0], float(rot.heading(truth.rotations[0, 0]))
+    sampled = resample(truth, RATE).cut(slice(len(radar)))
+    radar_mm, radar_cm = (errors(radar, sampled)[radar.present] for errors in (joint_mm, place_cm))
 
-    joints, places, others, seconds = {}, {}, {}, []
+    def from_files(imu: Motion, sight: list[Motion]) -> Motion:
+        return fuse(imu, on_own_clock(sight), for_fusion).cut(slice(len(truth)))
+
+    rows, live, seconds = {}, {}, []
     for name, sites in SETS.items():
-        imu = track_imus(truth, frames, sites)
+        imu = track_imus(truth, frames, sites, for_imus)
         began = time.process_time()
-        fused = fuse(imu, on_own_clock(people)).cut(slice(len(truth)))
+        fused = from_files(imu, people)
         seconds.append(time.process_time() - began)
-        imu_mm, fused_mm = joint_mm(imu, truth, true_heading=True).mean(), joint_mm(fused, truth).mean()
-        gain, place = 100 * (1 - fused_mm / min(imu_mm, radar_mm)), place_cm(fused, truth)
-        joints[name] = {"IMUs mm": imu_mm, "Radar mm": radar_mm, "Fused mm": fused_mm, "Below the better %": gain}
-        places[name] = {
-            "Position cm": place.mean(), "Median": np.median(place), "Over 50 cm %": 100 * (place > 50).mean(),
-            "First fifth": place[:fifth].mean(), "Last fifth": place[-fifth:].mean(),
-            "RE10 cm, IMUs": path_cm(imu, truth, heading), "RE10 cm, fused": path_cm(fused, truth),
-        }  # fmt: skip
-        match = find_match(imu, on_own_clock(people))
-        covered = metrics.joint_distances(fused, truth) <= fused.uncertainty
-        others[name] = {
-            "Clock ms": 1000 * (match.offset + OFFSET + SKEW * truth.time.mean()) if match else np.nan,
-            "Heading °": np.degrees(np.angle(np.exp(1j * (match.start.heading - heading)))) if match else np.nan,
-            "Within radius %": 100 * covered[:, metrics.SCORED].mean(),
-            "Jitter, IMUs": metrics.jitter(imu, truth), "Jitter, fused": metrics.jitter(fused, truth),
-            "Slide, IMUs": metrics.foot_errors(imu, truth)["Slide"],
-            "Slide, fused": metrics.foot_errors(fused, truth)["Slide"],
-        }  # fmt: skip
-    alone = place_cm(radar, sampled)[radar.present]
-    places["radar alone"] = {
-        "Position cm": alone.mean(), "Median": np.median(alone), "Over 50 cm %": 100 * (alone > 50).mean(),
-    }  # fmt: skip
+        rows[name] = figures(imu, fused, truth, radar_mm.mean(), heading)
+        if name in LIVE_SETS:
+            slow, later = slice(None, None, round(truth.fps / LIVE_FPS)), slice(LIVE_START * LIVE_FPS, None)
+            motions = imu.cut(slow), fuse_live(imu.cut(slow), people, for_fusion), truth.cut(slow)
+            live[f"{name}: live"] = figures(*(motion.cut(later) for motion in motions), radar_mm.mean(), heading)
 
     losses, sites = {}, SETS["pelvis, shanks"]
     out, after = ((truth.time % 20 >= start) & (truth.time % 20 < start + span) for start, span in ((10, 5), (17, 3)))
     blocked = [replace(one, present=one.present & (np.interp(one.time, truth.time, out) == 0)) for one in people]
-    cases = {"neither": (frames, people), "radar": (frames, blocked), "IMUs": (lose(frames, out[:, None]), people)}
-    for name, (sensors, sight) in cases.items():
-        fused = fuse(track_imus(truth, sensors, sites), on_own_clock(sight)).cut(slice(len(truth)))
+    whole, deaf = (track_imus(truth, sensors, sites, for_imus) for sensors in (frames, lose(frames, out[:, None])))
+    for name, case in {"neither": (whole, people), "radar": (whole, blocked), "IMUs": (deaf, people)}.items():
+        fused = from_files(*case)
         joint, place = joint_mm(fused, truth), place_cm(fused, truth)
         losses[name] = {
             "Joints mm": joint[out].mean(), "Position cm": place[out].mean(),
             "Joints 2 s after": joint[after].mean(), "Position 2 s after": place[after].mean(),
         }  # fmt: skip
 
-    reach = np.quantile(np.abs(on_floor(truth.positions[:, 0])), [0.05, 0.95])
+    near, far = np.quantile(np.abs(on_floor(truth.positions[:, 0])), [0.05, 0.95])
     about = (
-        f"{given.minutes:g} minutes, simulated, {reach[0]:.1f} to {reach[1]:.1f} m from the radar for 90% of the time. "
-        f"It has somebody in {radar.present.mean():.0%} of its frames, and counts {len(people)} people. "
-        f"Fusing took {np.median(seconds):.1f} s."
+        f"{given.minutes:g} minutes, {near:.1f} to {far:.1f} m from the radar for 90% of the time. The radar alone has "
+        f"{radar_mm.mean():.0f} mm for joints and {radar_cm.mean():.1f} cm for position, is over 50 cm off in "
+        f"{(radar_cm > 50).mean():.1%} of its frames, and gives {len(people)} track(s). "
+        f"Fusing the files takes {np.median(seconds):.1f} s of one core, on top of the two trackers."
     )
-    tables = {"Joints": joints, "Position": places, "The rest": others, "Lost for 5 s in every 20": losses}
+    errors, others = ({name: row[part] for name, row in (rows | live).items()} for part in (0, 1))
+    tables = {"Errors": errors, "Smoothness": others, "Pelvis and shanks; lost for 5 s in every 20": losses}
     print(Report("IMUs and radar together", about, tables).markdown())
 
 

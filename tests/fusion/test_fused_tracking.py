@@ -1,4 +1,4 @@
-"""Both shipped models and the fuser, through files and Python."""
+"""The three shipped models, through files and Python."""
 
 import json
 from dataclasses import replace
@@ -61,7 +61,8 @@ def test_the_command_fuses_two_files(folder, truth, cli, tmp_path, radar):
 def test_a_model_and_a_rate_go_to_the_sensor_that_they_fit(folder):
     files = folder / "imu.csv", folder / "radar.csv"
     usual = nocam.track(files, **OPTIONS)
-    for options in {"model": SHIPPED / "radar.onnx"}, {"model": SHIPPED / "imu.onnx", "rate": 7}:
+    for kind in "imu", "radar", "fusion":
+        options = {"model": SHIPPED / f"{kind}.onnx", "rate": 7}
         np.testing.assert_array_equal(nocam.track(files, **OPTIONS, **options).positions, usual.positions)
 
 

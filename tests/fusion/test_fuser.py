@@ -1,6 +1,8 @@
-"""The fuser alone, between two made-up trackers whose errors are known."""
+"""All but the network, between two made-up trackers whose errors are known."""
 
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,14 +14,30 @@ from nocam.body.metrics import joint_distances
 from nocam.body.motion import Motion
 from nocam.body.skeleton import joints
 from nocam.body.synthetic import exercise, stroll
+from nocam.fusion import offline
 from nocam.fusion.fuser import Fuser
-from nocam.fusion.link import Sighting
-from nocam.fusion.offline import fuse
 from nocam.fusion.sync import find_match
 from nocam.imu.sites import SITES
+from nocam.runtime.model import Model
 
 LEGS = np.isin(SITES, ["pelvis", "left_thigh", "right_thigh", "left_shank", "right_shank"])
 ARMS = joints("elbow", "wrist", "hand")
+
+
+class Idle(Model):
+    """A network that corrects nothing."""
+
+    def initial(self):
+        return None
+
+    def run(self, uncertainty, **_):
+        frames = len(uncertainty)
+        turns, shift = np.zeros((2, frames, 18, 3), np.float32), np.zeros((2, frames, 3), np.float32)
+        return {"turns": turns, "shift": shift, "radius": [uncertainty] * 2, "next_state": None}
+
+
+IDLE = Idle(Path(), {"kind": "fusion"}, None, ())
+fuse = partial(offline.fuse, model=IDLE)
 
 
 def moved(motion, heading=0.0, shift=(0, 0, 0), stride=1.0):
@@ -51,28 +69,28 @@ def from_imus(truth, heading=2.0, lost=(0, 0)):
 
 
 def from_radar(truth, offset=0.0, noise=0.025, unseen=(0, 0), person=0, seed=0):
-    motion = resample(truth, 10)
+    """It stands 1 m up, and has a point on each keypoint."""
+    motion, true = resample(truth, 10), keypoints(truth.positions)
+    speeds = np.gradient(np.linalg.norm(true - rot.Y, axis=-1), truth.time, axis=0)[::3, :, None]
+    points = np.dstack([true[::3], speeds + np.copysign(0.03, speeds), np.ones_like(speeds)]).astype(np.float32)
     places = keypoints(motion.positions) + np.random.default_rng(seed).normal(0, noise, (len(motion), 17, 3))
     uncertainty = np.full((len(motion), 24), 3.5 * noise, np.float32)
     uncertainty[:, 0] = 0
     present = ~((motion.time > unseen[0]) & (motion.time < unseen[1]))
     return replace(
         motion, time=motion.time + offset, keypoints=places.astype(np.float32), uncertainty=uncertainty,
-        present=present, person=person,
+        present=present, person=person, points=points[present].reshape(-1, 5),
+        point_frames=np.flatnonzero(present).repeat(17), radar_height=1.0,
     )  # fmt: skip
 
 
-def streamed(imu, *people, size=10_000):
-    """As in live use: with nothing known beforehand, and each radar frame given when its time has come."""
-    fuser, parts, frame, time = Fuser(), [], 0, people[0].time
-    for start in range(0, len(imu), size):
-        part = imu.cut(slice(start, start + size))
-        while frame < len(time) and time[frame] <= part.time[-1] + 1e-6:
-            seen = [one[frame] for one in people if one.present[frame]]
-            fuser.see(time[frame], [Sighting(one.person, one.keypoints, one.uncertainty[:17]) for one in seen])
-            frame += 1
-        parts.append(fuser.fuse(part))
-    return Motion.join(parts), fuser
+def streamed(imu, *people):
+    """As in live use, with nothing known beforehand."""
+    fuser = Fuser(imu.skeleton, IDLE)
+    for time, frame in zip(people[0].time, offline.radar_frames(people), strict=True):
+        fuser.see(time, *frame)
+    poses, names = [fuser.fuse(pose) for pose in imu], ("rotations", "positions")
+    return replace(imu, **{name: np.array([getattr(pose, name) for pose in poses]) for name in names}), fuser
 
 
 def astray(motion, truth):
@@ -109,16 +127,20 @@ def test_a_poor_radar_leaves_the_limbs_alone_even_if_it_is_sure_of_itself(truth,
     radar = radar if stated else replace(radar, uncertainty=radar.uncertainty / 10)
     imu = replace(moved(truth, -2.0), uncertainty=np.full((len(truth), 24), 0.04), sensors=from_imus(truth).sensors)
     imu.uncertainty[:, 0] = 0
-    assert joint_distances(streamed(imu, radar)[0], truth)[300:].mean() < 0.03
+    assert joint_distances(fuse(imu, [radar]), truth)[300:].mean() < 0.03
 
 
-def test_splitting_changes_nothing_and_the_future_is_not_used(truth):
-    imu, radar = from_imus(truth).cut(slice(240)), from_radar(truth, -0.13)
-    whole = streamed(imu, radar)[0]
-    for size in 1, 37:
-        part = streamed(imu.cut(slice(200)), radar, size=size)[0]
-        np.testing.assert_allclose(part.positions, whole.positions[:200], atol=1e-4)
-    assert astray(whole, truth)[200] < 0.15
+def test_live_poses_use_no_later_frame(truth):
+    imu = from_imus(truth).cut(slice(200))
+    whole, part = (streamed(imu, from_radar(truth, -0.13, unseen=(end, 99)))[0] for end in (99, 199 / 30 + 0.14))
+    np.testing.assert_array_equal(part.positions, whole.positions)
+    assert astray(whole, truth)[-1] < 0.15
+
+
+def test_the_points_give_the_clock_when_the_radars_poses_lag(truth):
+    radar = from_radar(truth, 5)
+    fused = fuse(from_imus(truth), [replace(radar, keypoints=np.roll(radar.keypoints, 1, 0))])
+    assert float(fused.notes[-1].split()[2]) == pytest.approx(-5, abs=0.025)
 
 
 @pytest.mark.parametrize("delay", [-0.15, 0.32])
@@ -131,13 +153,14 @@ def test_a_late_radar_is_timed_as_it_streams(truth, delay):
 
 
 def test_out_of_view_the_imus_carry_on_and_the_way_back_is_smooth(truth):
-    imu = from_imus(truth)
-    fused = fuse(imu, [from_radar(truth, unseen=(27, 35))])
-    errors = astray(fused, truth)
-    assert 0.3 < errors[35 * 30] < 1.3
-    assert errors[-15:].max() < 0.1
-    assert fastest(fused) < fastest(truth) + 2.1
-    np.testing.assert_allclose(fused.rotations[34 * 30, 1:], imu.rotations[34 * 30, 1:], atol=1e-3)
+    imu, radar = from_imus(truth), from_radar(truth, unseen=(27, 35))
+    live, from_files = streamed(imu, radar)[0], fuse(imu, [radar])
+    assert 0.3 < astray(live, truth)[35 * 30] < 1.3
+    assert astray(from_files, truth).max() < 0.6 * astray(live, truth)[35 * 30]
+    for fused in live, from_files:
+        assert astray(fused, truth)[-15:].max() < 0.1
+        assert fastest(fused.cut(slice(600, None))) < fastest(truth) + 2.1
+        np.testing.assert_allclose(fused.rotations[31 * 30, 1:], imu.rotations[31 * 30, 1:], atol=3e-3)
 
 
 def test_without_imus_the_radar_carries_on(truth):
@@ -157,7 +180,10 @@ def test_the_radar_outlasts_the_imus(truth):
 
 def test_a_bystander_is_not_taken_for_the_wearer(truth):
     other = moved(chain([exercise(fps=30), stroll(fps=30), exercise(fps=30)]), -1.0, (-3, 0, -2))
-    people = from_radar(other, seed=1), from_radar(truth, unseen=(13, 22), person=1)
+    people = [from_radar(other, seed=1), from_radar(truth, unseen=(13, 22), person=1)]
+    frames = np.concatenate([one.point_frames for one in people])
+    points = np.concatenate([one.points for one in people])[frames.argsort(kind="stable")]
+    people[0] = replace(people[0], points=points, point_frames=np.sort(frames))
     for fused in fuse(from_imus(truth), people), streamed(from_imus(truth), *people)[0]:
         assert astray(fused, truth)[240:].max() < 0.25
 
@@ -172,18 +198,16 @@ def test_a_radar_that_saw_nobody_or_another_scene_is_not_used(truth):
 
 def test_a_repeated_pose_does_not_pin_someone_who_walks_off(truth):
     radar = from_radar(truth)
-    radar.keypoints[265:] = radar.keypoints[265]
+    radar.keypoints[265:], radar.points[265 * 17 :, 3] = radar.keypoints[265], 0
     fused = fuse(from_imus(truth), [radar])
     assert astray(fused, truth)[-1] < 0.25 * np.linalg.norm(truth.positions[-1, 0] - truth.positions[795, 0])
 
 
 def test_the_points_pull_a_misplaced_pose_toward_them_and_clutter_does_not(truth):
     radar = from_radar(truth)
-    echoes = radar.keypoints * (1 - 0.07 / np.linalg.norm(radar.keypoints[..., ::2], axis=-1, keepdims=True))
-    still, far = echoes + 0.3 * rot.X, echoes + 1.5 * rot.X
-    points = np.concatenate([np.pad(one, [(0, 0), (0, 0), (0, 2)]) for one in (echoes, far, still)], 1)
-    points[:, :34, 3] = 0.4
-    radar = replace(radar, keypoints=radar.keypoints + np.float32([0.2, 0, 0]))
-    with_points = replace(radar, points=points.reshape(-1, 5), point_frames=np.arange(len(radar)).repeat(51))
-    errors = [astray(fuse(from_imus(truth), [one]), truth).mean() for one in (radar, with_points)]
-    assert errors[1] < 0.7 * errors[0]
+    echoes = radar.points.reshape(-1, 17, 5)
+    still, far = (echoes + np.float32([aside, 0, 0, 0, 0]) for aside in (0.3, 2.5))
+    still[..., 3] = 0
+    points, frames = np.hstack([echoes, far, still]).reshape(-1, 5), radar.point_frames.repeat(3)
+    radar = replace(radar, keypoints=radar.keypoints + 0.2 * rot.X, points=points, point_frames=frames)
+    assert astray(fuse(from_imus(truth), [radar]), truth).mean() < 0.1

@@ -1,38 +1,43 @@
-"""The wearer's place from the radar's points themselves, now that the IMUs say how the body lies about its pelvis."""
+"""The wearer's own points in a radar frame. They are in the world's axes, with the radar at the origin."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import math
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from nocam.fusion.movement import on_floor
+from nocam.radar.locator import BODY, STILL, beside, in_range, thinned
 
 if TYPE_CHECKING:
-    from jaxtyping import Complex, Float
+    from jaxtyping import Float
 
-# Chosen on the validation subjects.
-_REACH, _SKIN = 0.6, 0.07
-"""Metres from the body's middle to its farthest echo, and by which echoes are nearer to the radar than it."""
-_SHARE, _FEW = 0.55, 5
-"""The weight of many points against the tracker's pelvis, and the number that gets half of it."""
+_REACH = 1.0
+_FASTEST = 10.0
+_ENOUGH = 8
 
 
-def moving(points: Float[np.ndarray, "point 5"]) -> tuple[Complex[np.ndarray, " moving"], np.ndarray]:
-    """Of points in the world: the places of those with a Doppler speed, and their rows."""
-    rows = np.flatnonzero((np.abs(points[:, 3]) > 0) & np.isfinite(points[:, :3]).all(1))
-    return on_floor(points[rows]), rows
+class Echoes(NamedTuple):
+    points: Float[np.ndarray, "point 5"]
+    """Those that move, or have no Doppler, within the wearer's reach."""
+    on_body: int
+    middle: complex
+    """The place on the floor of those on the body."""
+    stir: float
+    """The standard deviation of their Doppler speeds. NaN if there are too few."""
 
 
-def support(place: complex, echoes: Complex[np.ndarray, " point"]) -> float:
-    """From 0 to 1, how many points there are at a place; 1 if the frame has none with a Doppler speed."""
-    count = np.count_nonzero(np.abs(echoes - place) < _REACH)
-    return float(count / (count + _FEW)) if len(echoes) else 1.0
-
-
-def pelvis_place(tracked: complex, middle: complex, echoes: Complex[np.ndarray, " point"]) -> complex:
-    """`middle` leads from the pelvis to the middle of the body. The radar is above the origin."""
-    expected = tracked + middle
-    offsets = echoes - expected * (1 - _SKIN / max(abs(expected), _SKIN))
-    own = offsets[np.abs(offsets) < _REACH]
-    return tracked + _SHARE * complex(own.sum()) / (len(own) + _FEW)
+def echoes_about(centre: tuple[float, float, float], cloud: Float[np.ndarray, "point 5"]) -> Echoes:
+    cloud, distance = in_range(cloud)
+    beyond, right = beside(centre, cloud, distance)
+    off = np.where(np.abs(cloud[:, 3]) < STILL, np.inf, np.hypot(beyond, right))
+    body, place = np.flatnonzero(off < BODY), complex(centre[2], centre[0])
+    points, count = cloud[thinned(np.flatnonzero(off < _REACH), distance)], len(body)
+    if not count:
+        return Echoes(points, 0, place, math.nan)
+    level = max(abs(place), 0.1)
+    farther = float(beyond[body].sum()) / count * min(math.hypot(*centre) / level, 2)
+    middle = place + place / level * complex(farther, -float(right[body].sum()) / count)
+    speeds = cloud[body, 3].clip(-_FASTEST, _FASTEST)
+    variance = float(speeds @ speeds) / count - (float(speeds.sum()) / count) ** 2
+    return Echoes(points, count, middle, math.sqrt(abs(variance)) if count >= _ENOUGH else math.nan)

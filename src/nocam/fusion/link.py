@@ -1,4 +1,4 @@
-"""Which of the people in view wears the IMUs, how late the radar is, and how its world is turned against theirs."""
+"""How the people in view move against the IMUs: how alike, how late, and how the radar's world is turned."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from nocam.body.motion import Pose
+from nocam.fusion.clock import DELAYS, MEMORY, best_delay
 from nocam.fusion.history import History
 from nocam.fusion.movement import SPAN, energy, facing, movement, on_floor
 
 if TYPE_CHECKING:
     from jaxtyping import Float
 
-_DELAYS = np.linspace(-0.25, 0.5, 31)
-_STEP = _DELAYS[1] - _DELAYS[0]
-_SHORT_MEMORY, _LONG_MEMORY = 3.0, 40.0
+_SHORT_MEMORY = 3.0
 _QUIET, _SETTLED = 0.5, 3.0
 """In units of brisk movements: too little to judge by, and enough to trust a heading."""
 _PULL, _PULL_IF_MATCHED = 2.0, 30.0
@@ -30,11 +30,16 @@ class Sighting(NamedTuple):
 
     person: int
     keypoints: Float[np.ndarray, "17 3"]
-    uncertainty: Float[np.ndarray, " 17"]
+    uncertainty: Float[np.ndarray, " 24"]
+
+    @staticmethod
+    def of(pose: Pose) -> Sighting:
+        assert pose.keypoints is not None and pose.uncertainty is not None
+        return Sighting(pose.person, pose.keypoints, pose.uncertainty)
 
 
 def _no_sums() -> np.ndarray:
-    return np.zeros((5, len(_DELAYS)), complex)
+    return np.zeros((5, len(DELAYS)), complex)
 
 
 @dataclass
@@ -53,17 +58,17 @@ class Candidate:
 class Link:
     def __init__(self, heading: float | None = None) -> None:
         self.delay = 0.0
-        """Seconds by which the radar's time stamps are later than the IMUs' for the same movement."""
+        """Seconds by which the radar tracker's poses are later than the IMUs'."""
         self.turn = cmath.exp(1j * (heading or 0))
         """From the IMUs' world to the radar's."""
         self.candidates: dict[int, Candidate] = {}
         self._sums, self._time, self._wearer = _no_sums(), -math.inf, -1
         self._sums[4] = 0 if heading is None else 2 * _SETTLED * self.turn
         self._pull = _PULL if heading is None else _PULL_IF_MATCHED
-        self._best = int(np.abs(_DELAYS).argmin())
+        self._best = int(np.abs(DELAYS).argmin())
 
-    def compare(self, time: float, sightings: list[Sighting], history: History, now: int) -> None:
-        self._sums *= math.exp(min(self._time - time, 0) / _LONG_MEMORY) if self._time > -math.inf else 1
+    def compare(self, time: float, sightings: list[Sighting], history: History) -> None:
+        self._sums *= math.exp(min(self._time - time, 0) / MEMORY) if self._time > -math.inf else 1
         self._time, known = time, self.candidates
         self.candidates = {one.person: known.get(one.person) or Candidate([(time, one.keypoints)]) for one in sightings}
         for person, keypoints, _ in sightings:
@@ -74,7 +79,7 @@ class Link:
                 continue
             # The newest mark waits a span, until the IMUs have got past it at every delay.
             if len(candidate.marks) == 2 and time - candidate.marks[0][0] < 4 * SPAN:
-                products = _products(candidate.marks, history, now)
+                products = _products(candidate.marks, history)
                 candidate.sums = candidate.sums * math.exp(-elapsed / _SHORT_MEMORY) + products
                 if person == self._wearer:
                     self._learn(products)
@@ -97,21 +102,15 @@ class Link:
     def _learn(self, products: np.ndarray) -> None:
         self._sums += products
         level, upright, _, ours, posed = self._sums
-        fit = np.abs(level) + upright.real - ours.real / 2 - self._pull * _DELAYS**2
-        self._best = best = min(max(int(fit.argmax()), 1), len(_DELAYS) - 2)
-        self.delay = float(_DELAYS[best] + _STEP * peak_offset(*fit[best - 1 : best + 2]))
-        self.turn = cmath.exp(1j * cmath.phase(level[best] + posed[best]))
+        fit = np.abs(level) + upright.real - ours.real / 2 - self._pull * DELAYS**2
+        self._best, self.delay = best_delay(fit)
+        self.turn = cmath.exp(1j * cmath.phase(level[self._best] + posed[self._best]))
 
 
-def peak_offset(before: float, at: float, after: float) -> float:
-    """Where the parabola through three evenly spaced values peaks, in steps from the middle one."""
-    return min(max((after - before) / max(2 * (2 * at - before - after), 1e-12), -1), 1)
-
-
-def _products(marks: list[tuple[float, np.ndarray]], history: History, now: int) -> np.ndarray:
+def _products(marks: list[tuple[float, np.ndarray]], history: History) -> np.ndarray:
     (start, before), (end, after) = marks
-    rows = history.nearest(np.array([[start], [end]]) - _DELAYS, now)
-    theirs, ours = movement(before, after), movement(*rows["keypoints"])
+    worn = history.at(np.array([[start], [end]]) - DELAYS)
+    theirs, ours = movement(before, after), movement(*worn.keypoints)
     level, upright = on_floor(ours).conj() @ on_floor(theirs), ours[..., 1] @ theirs[:, 1]
-    sums = [level, upright, np.full(len(ours), energy(theirs)), energy(ours), facing(after, rows["keypoints"][1])]
-    return np.array(sums) * rows["sensors"].any(-1).all()
+    sums = [level, upright, np.full(len(ours), energy(theirs)), energy(ours), facing(after, worn.keypoints[1])]
+    return np.array(sums) * worn.sensors.any(-1).all()

@@ -12,9 +12,9 @@ from nocam.body.keypoints import keypoints as keypoints_of
 from nocam.body.motion import Motion
 from nocam.body.presence import presence
 from nocam.body.timing import bracket, even_times
-from nocam.fusion.fuser import Registration
-from nocam.fusion.link import peak_offset
+from nocam.fusion.clock import peak_offset
 from nocam.fusion.movement import SPAN, energy, facing, movement, on_floor
+from nocam.fusion.wearer import Registration
 
 _FPS = 10
 _LAG = round(SPAN * _FPS)

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from nocam.body.motion import Motion, Pose
+from nocam.body.motion import Pose
 from nocam.body.skeleton import DEFAULT_HEIGHT
-from nocam.fusion.echoes import moving
-from nocam.fusion.fuser import Fuser, Registration
-from nocam.fusion.history import of_keypoints
+from nocam.fusion.fuser import Fuser
 from nocam.fusion.link import Sighting
+from nocam.fusion.wearer import Registration
 from nocam.imu.denoiser import CONDITIONAL, PRIOR
 from nocam.imu.tracker import ImuTracker
 from nocam.radar.axes import LEVEL, turned, world_from_radar
 from nocam.radar.recording import Mounting
-from nocam.radar.tracker import RadarTracker
+from nocam.radar.tracker import RadarTracker, as_cloud
 from nocam.runtime.model import load_model
 
 if TYPE_CHECKING:
@@ -24,13 +21,13 @@ if TYPE_CHECKING:
 
     from nocam.files import PathLike
 
-_MOST_WAITING = 4096
 
-
-def models(model: PathLike | None) -> tuple[PathLike | None, PathLike | None]:
-    """For the IMUs and for the radar: a model file replaces the shipped one of its own kind."""
-    radar = model is not None and load_model(model, "imu", PRIOR, CONDITIONAL, "radar").description["kind"] == "radar"
-    return (None, model) if radar else (model, None)
+def models(model: PathLike | None) -> tuple[PathLike | None, PathLike | None, PathLike | None]:
+    """For the IMUs, the radar and their fusion: a model file replaces the shipped one of its own kind."""
+    kind = model and load_model(model, "imu", PRIOR, CONDITIONAL, "radar", "fusion").description["kind"]
+    if kind == "radar":
+        return None, model, None
+    return (None, None, model) if kind == "fusion" else (model, None, None)
 
 
 class FusedTracker(ImuTracker):
@@ -47,11 +44,11 @@ class FusedTracker(ImuTracker):
         mounting: Mounting | None = None,
         model: PathLike | None = None,
     ) -> None:
-        for_imus, for_radar = models(model)
+        for_imus, for_radar, for_fusion = models(model)
         super().__init__(DEFAULT_HEIGHT if height is None else height, calibrated, pose, for_imus)
         self.radar = RadarTracker(height, mounting, for_radar)
         self._level = world_from_radar(mounting.tilt, mounting.pan) if mounting else LEVEL
-        self._fuser = Fuser(most_waiting=_MOST_WAITING)
+        self._fuser = Fuser(self.skeleton, load_model(for_fusion, "fusion"))
         self._fused: Pose | None = None
 
     @property
@@ -65,13 +62,9 @@ class FusedTracker(ImuTracker):
 
     def see(self, time: float, points: ArrayLike) -> None:
         """Queue a cloud, as `RadarTracker.step` takes it."""
-        sightings = []
-        for one in self.radar.step(time, points):
-            assert one.keypoints is not None and one.uncertainty is not None
-            sightings.append(Sighting(one.person, one.keypoints, of_keypoints(one.uncertainty)))
-        cloud = np.asarray(points, np.float32)
-        with_doppler = cloud if cloud.ndim == 2 and cloud.shape[1] > 3 else np.zeros((0, 5), np.float32)
-        self._fuser.see(time, sightings, moving(turned(with_doppler, self._level))[0])
+        cloud = as_cloud(points)
+        sightings = [Sighting.of(one) for one in self.radar.step(time, cloud)]
+        self._fuser.see(time, sightings, turned(cloud, self._level), self.radar.radar_height)
 
     def pose(self, time: float) -> Pose:
         """The pose at `time`, from the samples and clouds with times up to it."""
@@ -79,6 +72,5 @@ class FusedTracker(ImuTracker):
         if not pose.present:
             return pose
         if self._fused is None or self._fused.time != time:
-            arrays = {name: value[None] for name, value in vars(pose).items() if isinstance(value, np.ndarray)}
-            self._fused = self._fuser.fuse(Motion(self.skeleton, np.array([time], float), **arrays))[0]  # type: ignore[arg-type]
+            self._fused = self._fuser.fuse(pose)
         return self._fused

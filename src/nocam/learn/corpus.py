@@ -54,11 +54,11 @@ _SHORTEST_CLIP = 10
 # A change of velocity, from one frame to the next, that no body makes; and how many frames on each side it spoils.
 _GLITCH_ANGLE, _GLITCH_METRES, _GLITCH_REACH = np.radians(20), 0.06, 4
 
-_OTHER_SIDE = np.array(
+OTHER_SIDE = np.array(
     [JOINT_NAMES.index(n.replace("left", "?").replace("right", "left").replace("?", "right")) for n in JOINT_NAMES]
 )
-_OTHER_SITE = (_OTHER_SIDE[SITE_JOINTS, None] == SITE_JOINTS).argmax(1)
-_MIRROR_VECTOR, _MIRROR_QUAT = np.array([-1, 1, 1], np.float32), np.array([1, 1, -1, -1], np.float32)
+_OTHER_SITE = (OTHER_SIDE[SITE_JOINTS, None] == SITE_JOINTS).argmax(1)
+MIRROR_VECTOR, MIRROR_QUAT = np.array([-1, 1, 1], np.float32), np.array([1, 1, -1, -1], np.float32)
 _PELVIS, _CHEST, _HEAD = FOLLOWS[joints("pelvis", "spine3", "head")]
 _ARMS = FOLLOWS[joints("collar", "shoulder", "elbow")]
 # Standard deviations of a lasting turn about each joint's own axes, in degrees.
@@ -220,17 +220,17 @@ class Corpus:
             _vary_posture(world, rng)
             world[real] = unchanged
             mirrored = some(0.5)
-            world[mirrored] = world[mirrored][:, :, FOLLOWS[_OTHER_SIDE[MOVING]]] * _MIRROR_QUAT
-            root[mirrored] *= _MIRROR_VECTOR
-            offsets[mirrored] = offsets[mirrored][:, _OTHER_SIDE] * _MIRROR_VECTOR
+            world[mirrored] = world[mirrored][:, :, FOLLOWS[OTHER_SIDE[MOVING]]] * MIRROR_QUAT
+            root[mirrored] *= MIRROR_VECTOR
+            offsets[mirrored] = offsets[mirrored][:, OTHER_SIDE] * MIRROR_VECTOR
             # Legs keep their proportions, or planted feet would slide.
             build = np.exp(rng.normal(0, 0.06, (count, len(JOINT_NAMES), 1)))
             build[:, joints("hip", "knee", "ankle", "foot")] = 1
             size = np.exp(rng.normal(0, 0.07, count)).astype(np.float32)
             build[real] = size[real] = 1
-            offsets *= np.sqrt(build * build[:, _OTHER_SIDE]) * size[:, None, None]
+            offsets *= np.sqrt(build * build[:, OTHER_SIDE]) * size[:, None, None]
             if places is not None:
-                places[mirrored] = places[mirrored][:, _OTHER_SITE] * _MIRROR_VECTOR
+                places[mirrored] = places[mirrored][:, _OTHER_SITE] * MIRROR_VECTOR
                 places *= size[:, None, None]
 
         skeletons = [Skeleton.from_offsets(bones) for bones in offsets]

@@ -9,6 +9,7 @@ from typing import Any
 from nocam.errors import NocamError, unknown
 from nocam.imu.denoiser import layout_of
 from nocam.learn.diffusionposer import recipe as diffusionposer
+from nocam.learn.fusion.recipe import FusionRecipe
 from nocam.learn.imu.facing import FacingRecipe
 from nocam.learn.imu.mounting import MountingRecipe
 from nocam.learn.imu.recipe import ImuRecipe
@@ -24,6 +25,7 @@ RECIPES: dict[str, Recipe] = {
         FacingRecipe(),
         MountingRecipe(),
         RadarRecipe(),
+        FusionRecipe(),
         *diffusionposer.RECIPES,
         *mmdiff.RECIPES,
     )

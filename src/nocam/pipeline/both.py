@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from nocam.files import PathLike
 from nocam.formats import journal
 from nocam.formats.clock import NoClockError
 from nocam.formats.recognition import LIVE, RADARS
@@ -19,6 +20,7 @@ class Half:
 
     trial: Trial
     options: Options
+    fusion_model: PathLike | None = None
 
     def read(self) -> Recording:
         """As it is in the files, for `Options.read`. The rate is for whichever file has no clock."""
@@ -43,9 +45,9 @@ def halves(trials: Sequence[Trial], options: Options) -> tuple[Half, Half] | Non
         return None
     from nocam.fusion.tracker import models
 
-    for_imus, for_radar = models(options.model)
+    for_imus, for_radar, for_fusion = models(options.model)
     placed = {"radar_height": options.radar_height, "radar_tilt": options.radar_tilt}
     return (
         Half(kinds["imu"], replace(options, model=for_imus, radar_height=None, radar_tilt=None)),
-        Half(kinds["radar"], Options(options.height, model=for_radar, rate=options.rate, **placed)),  # type: ignore[arg-type]
+        Half(kinds["radar"], Options(options.height, model=for_radar, rate=options.rate, **placed), for_fusion),  # type: ignore[arg-type]
     )

@@ -183,4 +183,5 @@ def _fused(imu: Motion, radar: Half, height: float | None) -> Motion:
     from nocam.fusion.offline import fuse
 
     people = _people_seen(radar, height)
-    return fuse(replace(imu, notes=(*imu.notes, *(f"Radar: {note}" for note in people[0].notes))), people)
+    notes = (*imu.notes, *(f"Radar: {note}" for note in people[0].notes))
+    return fuse(replace(imu, notes=notes), people, radar.fusion_model)
