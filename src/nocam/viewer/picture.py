@@ -24,6 +24,7 @@ _FULL_LIGHT, _SHADOW_DEPTH = 200, 46  # of 255
 _TILE, _FLOOR_RADIUS = 0.5, 4.0
 _LIGHT = rot.normalise(np.array([-0.45, 0.7, 0.55], np.float32))  # in the camera's axes
 _SENSOR_RADIUS, _POINT_RADIUS, _CONTACT_RADIUS = 0.028, 0.017, 0.085
+_FLOOR_PALETTE = np.linspace(_SKY, _TILE_COLOUR, 256).round().astype(np.uint8).tobytes()
 _CIRCLE = rot.rotate(rot.about(rot.Y, np.linspace(0, 2 * np.pi, 20)), rot.X)
 
 
@@ -65,10 +66,11 @@ class Camera:
 
     def picture(self, frame: int) -> Image.Image:
         shot = self.stage.shot(frame)
-        image = Image.new("RGB", self.size, _SKY)
         waves = np.sin(self._phases + (shot.centre[::2, None, None] * np.pi / _TILE % (2 * np.pi)).astype(np.float32))
         squares = (waves * self._sharpness).clip(-1, 1)
-        image.paste(_TILE_COLOUR, mask=Image.fromarray(((1 + squares[0] * squares[1]) * self._fade).astype(np.uint8)))
+        floor = Image.fromarray(((1 + squares[0] * squares[1]) * self._fade).astype(np.uint8))
+        floor.putpalette(_FLOOR_PALETTE)
+        image = floor.convert("RGB")
 
         layer = Image.new("RGBA", (self.size[0] * _FINE, self.size[1] * _FINE))
         draw = ImageDraw.Draw(layer)
@@ -89,8 +91,10 @@ class Camera:
         ):
             for x, y, nearness in self._project(places - shot.centre, _FINE).tolist():
                 draw.circle((x, y), radius * self._focal * _FINE * nearness, colour, "white", _FINE)
-        layer = layer.reduce(_FINE)
-        image.paste(layer, mask=layer)
+        if box := layer.getbbox():  # most of it is empty
+            left, top = box[0] // _FINE, box[1] // _FINE
+            layer = layer.crop((left * _FINE, top * _FINE, box[2] + _FINE, box[3] + _FINE)).reduce(_FINE)
+            image.paste(layer, (left, top), layer)
         return image
 
     def _project(self, points: Float[np.ndarray, "point 3"], zoom: float) -> Float[np.ndarray, "point 3"]:
