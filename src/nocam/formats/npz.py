@@ -84,7 +84,7 @@ def motion_from_arrays(arrays: dict[str, np.ndarray], path: PathLike) -> Motion:
         raise refuse("its time is empty or does not ascend")
     if frames > 2 and np.ptp(steps := np.diff(arrays["time"])) > 0.25 * steps.mean():
         raise refuse("its frames are not evenly spaced")
-    if not np.allclose(np.linalg.norm(arrays["rotations"], axis=-1), 1, atol=0.01):
+    if not np.allclose(np.sqrt(np.einsum("tjq,tjq->tj", *[arrays["rotations"]] * 2)), 1, atol=0.01):
         raise refuse("its rotations are not unit quaternions")
     stored: dict[str, Any] = {name: arrays[name] for name in (*shapes, "points", "point_frames") if name in arrays}
     stored |= {name: stored[name].astype(bool) for name in ("present", "sensors") if name in stored}
