@@ -23,7 +23,8 @@ WINDOW = 40
 _ARMS = np.array([site.endswith(("arm", "wrist")) for site in SITES])
 ROLES = {"arms-down": np.arange(len(SITES)), "t-pose": np.arange(len(SITES)) + _ARMS * len(SITES)}
 """What the network is told of each sensor: its site and, on an arm, the pose that its turns are counted from."""
-_HOP = 10
+_HOP, _EARLY_WINDOWS, _STRIDE = 10, 12, 4
+"""Windows overlap, for a quick answer. Past a sensor's early ones, one in `_STRIDE` is read and counts for all."""
 _LEAST_TURN = np.radians(5)  # a window with less movement says nothing
 _ENOUGH_WINDOWS = 240
 _INDEPENDENT_WINDOWS = 4  # one person's habits colour every window, so many count as no more than these
@@ -42,7 +43,7 @@ class Facing:
         self._model, self._roles = load_model(None, "imu-facing"), ROLES[pose]
         self._ticks = np.empty((0, len(SITES), 7), np.float32)
         # For each site, over its windows: the sum of the evidence, of its length, of its squared length, and of 1.
-        self._sums = np.zeros((len(SITES), 5))
+        self._sums, self._windows = np.zeros((len(SITES), 5)), 0
 
     def wants(self, sites: np.ndarray) -> bool:
         """Whether more movement of these sites would still be read."""
@@ -55,17 +56,22 @@ class Facing:
             return False
         windows = np.lib.stride_tricks.sliding_window_view(self._ticks, WINDOW, 0)[::_HOP].swapaxes(2, 3)
         self._ticks = self._ticks[len(windows) * _HOP :]
+        counts, self._windows = self._sums[:, 4], self._windows + len(windows)
+        on_stride = np.arange(self._windows - len(windows), self._windows)[:, None] % _STRIDE == 0
+        if not (wanted := counts < np.where(on_stride, _ENOUGH_WINDOWS, _EARLY_WINDOWS)).any():
+            return False
         seen = ~np.isnan(windows[..., 0])
         first = np.take_along_axis(windows[..., :4], seen.argmax(-1)[..., None, None], 2)
         moved = (rot.angle(rot.between(first, windows[..., :4])) > _LEAST_TURN).any(-1)
-        chosen, sites = np.nonzero(moved & (seen.mean(-1) > 0.6) & (self._sums[:, 4] < _ENOUGH_WINDOWS))
+        chosen, sites = np.nonzero(moved & (seen.mean(-1) > 0.6) & wanted)
         if not len(sites):
             return False
         picked = windows[chosen, sites]
         out = self._model.run(wxyz=picked[..., :4], acceleration=picked[..., 4:], role=self._roles[sites])
         evidence = out["evidence"]
         strength = np.linalg.norm(evidence, axis=-1)
-        np.add.at(self._sums, sites, np.column_stack([evidence, strength, strength**2, np.ones_like(strength)]))
+        parts = np.column_stack([evidence, strength, strength**2, np.ones_like(strength)])
+        np.add.at(self._sums, sites, parts * np.where(counts[sites, None] < _EARLY_WINDOWS, 1, _STRIDE))
         return True
 
     def pause(self) -> None:
