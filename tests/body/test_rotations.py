@@ -26,15 +26,14 @@ def b():
     return Rotation.random(200, random_state=2)
 
 
-def test_products_match_scipy(a, b):
+@pytest.mark.parametrize("count", [20, 200])  # few and many take different routes
+def test_products_and_rotated_vectors_match_scipy(a, b, rng, count):
+    a, b, vectors = a[:count], b[:count], rng.normal(size=(count, 3))
     assert_same(rot.multiply(quats(a), quats(b)), a * b)
     assert_same(rot.between(quats(a), quats(b)), a.inv() * b)
     assert_same(rot.multiply(quats(a)[9], quats(b)), a[9] * b)
-
-
-def test_rotating_vectors_matches_scipy(a, rng):
-    vectors = rng.normal(size=(200, 3))
     assert_allclose(rot.rotate(quats(a), vectors), a.apply(vectors), atol=1e-12)
+    assert_allclose(rot.rotate(quats(a), vectors[0]), a.apply(vectors[0]), atol=1e-12)
 
 
 def test_conversions_match_scipy(a):
@@ -64,6 +63,7 @@ def test_mean_and_continuity_ignore_signs(b, rng):
     assert_same(rot.mean(flipped), near.mean(), degrees=0.01)
     smooth = rot.continuous(flipped)
     assert ((smooth[1:] * smooth[:-1]).sum(-1) > 0).all()
+    assert_allclose(rot.continuous(flipped[20:], -smooth[19:20]), -smooth[20:])
 
 
 def test_shortest_arc_also_between_opposites(rng):

@@ -14,7 +14,6 @@ from nocam.imu.offline import prepare
 from nocam.imu.recording import ImuRecording
 from nocam.imu.simulate import as_reported, simulate_imu
 from nocam.pipeline.options import Options
-from nocam.pipeline.track import imu_frames
 
 UP = np.array([0, 0, 9.81])
 SITES = "pelvis,left_wrist,left_shank,right_shank"
@@ -226,7 +225,9 @@ def test_real_sensors_are_corrected_too(data, words):
 
 
 def test_a_real_recording_whose_quaternions_are_not_the_sensors(data):
-    found = imu_frames(data / "imu/recordings/qmt_full_body", Options(sites="pelvis,left_shank"))
+    options = Options()
+    recording = options.read(options.find(data / "imu/recordings/qmt_full_body").only())
+    found = prepare(recording, options.mapping(recording)[0], "pelvis,left_shank")
     assert found.sensors == {"pelvis": "hip", "left_shank": "lower_leg_left"} and "neither" in found.notes[-1]
     frames = found.frames
     upward = Rotation.from_quat(frames.wxyz[:, 0], scalar_first=True).apply(frames.acceleration[:, 0])

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from nocam.body import rotations as rot
+from nocam.imu.faults import lose
 from nocam.imu.recording import ImuFrames
 from nocam.imu.ticks import Ticker
 
@@ -39,3 +40,19 @@ def test_missing_rows_are_a_loss_too():
     time = np.arange(200) / 100
     ticks = ticks_of(turning(time[(time <= 0.5) | (time >= 1)]))
     assert np.flatnonzero(~ticks.measured[:, 0]).tolist() == list(range(11, 20))
+
+
+@pytest.mark.parametrize("rate", [7, 20, 60, 400])
+def test_it_does_not_matter_how_the_rows_are_split(rng, rate):
+    time = np.cumsum(rng.choice([0.6, 1, 1.4, 30], 300, p=[0.3, 0.38, 0.3, 0.02])) / rate
+    frames = turning(time)
+    frames.wxyz[:, 1:3], frames.acceleration[:, 1:3] = frames.wxyz[:, :1], frames.acceleration[:, :1]
+    frames = lose(frames, rng.random((300, 13)) < [0.1, 0.5, 0.95, *[0] * 10])
+    whole, ticker = Ticker(frames).advance(frames), Ticker(frames)
+    parts = [
+        ticker.advance(frames.cut(rows)) for rows in np.split(np.arange(300), np.unique(rng.integers(1, 300, 200)))
+    ]
+    for name in ("rows", "ticks"):
+        joined = ImuFrames.join(filter(None, (getattr(part, name) for part in parts)))
+        for found, expected in zip(vars(joined).values(), vars(getattr(whole, name)).values(), strict=True):
+            assert_allclose(found, expected, atol=1e-4)

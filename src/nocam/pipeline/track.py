@@ -16,7 +16,7 @@ from nocam.formats.recordings import Recording
 from nocam.formats.trials import Found, Trial
 from nocam.imu.file_calibration import CalibrationTrial
 from nocam.imu.models import DenoisingSteps
-from nocam.imu.offline import Prepared, prepare, track_imu
+from nocam.imu.offline import track_imu
 from nocam.imu.recording import ImuRecording
 from nocam.pipeline.both import Half, halves
 from nocam.pipeline.calibration import calibration_files, calibration_from
@@ -105,14 +105,6 @@ def input_files(found: Found, options: Options) -> list[PathLike]:
     calibration = calibration_files(options, found.trials)
     others = (options.rig, options.model, options.osim, options.calibration_angles)
     return [*found.files, *(calibration.files if calibration else ()), *filter(None, others)]
-
-
-def imu_frames(inputs: Inputs, options: Options | None = None) -> Prepared:
-    """The IMUs of one recording on one clock and in our conventions, just before calibration."""
-    options = options or Options()
-    if not isinstance(recording := options.read(options.find(inputs).only()), ImuRecording):
-        raise NocamError(f"{recording.source} is from a radar. Give a recording of IMUs.")
-    return prepare(recording, options.mapping(recording)[0], options.sites, options.calibrated or recording.calibrated)
 
 
 def _track_both(imus: Half, radar: Half, notes: Sequence[str]) -> list[Motion]:
