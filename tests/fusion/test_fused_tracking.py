@@ -8,16 +8,22 @@ import pytest
 
 import nocam
 from nocam.body.editing import chain, resample
+from nocam.body.metrics import joint_distances
 from nocam.body.synthetic import exercise, stroll
+from nocam.evaluate.trials import Trials, joined
 from nocam.formats.imu.imu_table import write_imu_table
 from nocam.formats.radar.radar_table import write_radar_table
 from nocam.formats.radar.ti_uart import write_uart
+from nocam.fusion.offline import fuse
+from nocam.fusion.simulate import in_the_room
+from nocam.imu.faults import TYPICAL
 from nocam.imu.simulate import as_reported, simulate_imu
 from nocam.radar.simulate import facing_radar, simulate_radar
+from nocam.radar.tracker import track_everyone
 from nocam.runtime.model import SHIPPED
 
 SITES = "pelvis", "left_shank", "right_shank"
-NEAR = 0.7  # metres; the IMUs alone are 5 m off
+NEAR, CLOSE = 0.5, 0.12  # metres, while one arm alone gives points, and on the walk; the IMUs alone are 5 m off
 OPTIONS = {"height": 1.75, "radar_height": 1.0}
 pytestmark = pytest.mark.filterwarnings("ignore::nocam.NocamWarning")
 
@@ -50,10 +56,11 @@ def test_the_command_fuses_two_files(folder, truth, cli, tmp_path, radar):
     status, _, said = cli("track", folder / radar, folder / "imu.csv", *options)
     assert status == 0
     offset = float(said.split("Fused with ")[1].split()[0])
-    assert offset == pytest.approx(-99.5 if radar == "radar.csv" else 0.5, abs=0.45)
+    assert offset == pytest.approx(-99.5 if radar == "radar.csv" else 0.5, abs=0.06)
     motion = nocam.load_motion(tmp_path / "out.npz")
     np.testing.assert_allclose(motion.time, truth.time, atol=1e-4)
     assert astray(motion.positions[:, 0], truth) < NEAR
+    assert astray(motion.positions[120:300, 0], truth.cut(slice(120, 300))) < CLOSE
     assert motion.sensors.any(0).sum() == 3
     assert np.linalg.norm(np.median(motion.points[:, :3] - motion.positions[motion.point_frames, 0], 0)[::2]) < NEAR
 
@@ -90,7 +97,7 @@ def test_stepping_finds_the_wearer(truth):
         assert tracker.pose(time) is pose
         places.append(pose.positions[0])
     assert astray(np.array(places)[-40:], slow.cut(slice(-40, None))) < NEAR
-    assert abs(tracker.registration.heading) < 0.35
+    assert abs(tracker.registration.heading) < 0.25 and abs(tracker.registration.delay) < 0.08
 
 
 def test_live_replays_both_files_and_records_them(folder, truth, tmp_path):
@@ -109,3 +116,13 @@ def test_a_rig_files_conventions_are_applied_once(folder, truth, tmp_path):
     in_feet = nocam.track([tmp_path / "imu.csv", folder / "radar.csv"], rig=tmp_path / "rig.toml", **OPTIONS)
     usual = nocam.track([folder / "imu.csv", folder / "radar.csv"], **OPTIONS)
     assert np.abs(in_feet.positions - usual.positions).mean() < 0.01
+
+
+def test_on_captured_motion_the_radar_places_the_wearer_and_mends_the_limbs(data):
+    clips = [clip.motion.cut(slice(360)) for clip in Trials([data / "mocap/train_cmu.npz"], ["cmu_05", "cmu_08"])]
+    truth = in_the_room(joined(clips, 40, 0))
+    height, radar = truth.skeleton.height, simulate_radar(truth, distance=None, device="iwr6843isk")
+    imu = nocam.track(simulate_imu(truth, SITES, TYPICAL).recording("imu"), height=height, calibrated=True)
+    fused = fuse(imu, track_everyone(radar, height))
+    assert np.linalg.norm((fused.positions - truth.positions)[:, 0, ::2], axis=-1).mean() < 0.1
+    assert joint_distances(fused, truth).mean() < 0.92 * joint_distances(imu, truth).mean()

@@ -18,7 +18,7 @@ DELAYS = _STEP * np.arange(-10, 21)
 MEMORY = 40.0
 """Seconds over which the delay and the heading are learnt."""
 _AROUND = _STEP * np.arange(-11, 22)
-_PULL = 30.0
+_PULL = 10.0
 """Toward the delay of the poses, in seconds of perfect correlation for a squared second."""
 
 

@@ -20,9 +20,6 @@ from nocam.runtime.model import Model
 if TYPE_CHECKING:
     from jaxtyping import Complex, Float
 
-_TRACKED_SHARE = 0.25
-"""Of the radar tracker's pelvis in the place. Chosen on the validation subjects."""
-
 
 class Corrections(NamedTuple):
     time: Float[np.ndarray, " frame"]
@@ -57,8 +54,7 @@ class Combiner:
         if not first.blind:
             out = self._model.run(**given, state=self._state)
             turns[..., 1:], radius, self._state = out["turns"][self._head], out["radius"][self._head], out["next_state"]
-            turns, own = rot.normalise(turns), on_floor(given["scene"][:, :3] + out["shift"][self._head])
-            place = own + _TRACKED_SHARE * ~held * (place - own)
+            turns, place = rot.normalise(turns), on_floor(given["scene"][:, :3] + out["shift"][self._head])
         ours = keypoints_of(history.skeleton.positions(rot.multiply(turns, given["wxyz"]).take(FOLLOWS, 1)))
         doubts = np.array([one.sighting.uncertainty for one in fixes])
         more, left = self._limbs.turns(time, ours, radius, given["sensors"], seen - seen[:, :1], doubts, held)

@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from jaxtyping import Float
 
 # Chosen on the validation subjects.
-_GLIDE, _BENDING = 0.2, 0.15
+_GLIDE, _BENDING = 0.15, 0.1
 """Seconds in which the path and the limbs take on a radar frame."""
-_SLIP_SECONDS = 0.5
+_SLIP_SECONDS = 0.25
 """Over which the error of the IMUs' velocity is measured."""
 _FASTEST_SHIFT, _FASTEST_TURN = 2.0, 3.0
 """Metres and radians a second at which the body moves to where it was found to be."""
