@@ -34,9 +34,9 @@ from nocam.imu.recording import ImuFrames
 from nocam.imu.simulate import simulate_imu
 from nocam.imu.sites import SITES, SIX_SITES
 from nocam.radar.devices import Device
+from nocam.radar.offline import track_everyone
 from nocam.radar.recording import Mounting
 from nocam.radar.simulate import simulate_radar
-from nocam.radar.tracker import track_everyone
 from nocam.runtime.model import load_model
 
 SETS = {

@@ -24,8 +24,8 @@ from nocam.learn.corpus import VALIDATION_SUBJECTS
 from nocam.radar.devices import DEVICES
 from nocam.radar.kinect import as_kinect
 from nocam.radar.labelled import Labelled
+from nocam.radar.offline import track_radar
 from nocam.radar.simulate import facing_radar, simulate_radar
-from nocam.radar.tracker import track_radar
 from nocam.runtime.model import load_model
 
 COLUMNS = HEADLINE, "Procrustes mm", "Within 90% radius %", "Found %", "Frames"

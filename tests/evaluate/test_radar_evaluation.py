@@ -9,8 +9,8 @@ from nocam.evaluate.radar import HEADLINE, evaluate_radar
 from nocam.formats.datasets.radar_dataset import read_radar_dataset
 from nocam.learn.radar.recipe import RadarRecipe
 from nocam.radar.axes import LEVEL
+from nocam.radar.offline import track_radar
 from nocam.radar.simulate import simulate_radar
-from nocam.radar.tracker import track_radar
 
 
 @pytest.fixture(scope="module")

@@ -18,8 +18,8 @@ from nocam.fusion.offline import fuse
 from nocam.fusion.simulate import in_the_room
 from nocam.imu.faults import TYPICAL
 from nocam.imu.simulate import as_reported, simulate_imu
+from nocam.radar.offline import track_everyone
 from nocam.radar.simulate import facing_radar, simulate_radar
-from nocam.radar.tracker import track_everyone
 from nocam.runtime.model import SHIPPED
 
 SITES = "pelvis", "left_shank", "right_shank"

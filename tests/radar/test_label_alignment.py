@@ -10,8 +10,8 @@ from nocam.body.synthetic import exercise
 from nocam.errors import NocamError
 from nocam.formats.datasets.radar_dataset import read_radar_dataset
 from nocam.radar.label_alignment import Labels, align_labels
+from nocam.radar.offline import track_radar
 from nocam.radar.simulate import facing_radar
-from nocam.radar.tracker import track_radar
 
 Z_UP = rot.multiply(rot.about(rot.Z, 2.0), rot.about(rot.X, np.pi / 2))
 

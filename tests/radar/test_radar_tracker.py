@@ -15,9 +15,10 @@ from nocam.cli import app
 from nocam.errors import NocamError, NocamWarning
 from nocam.formats.radar.radar_table import write_radar_table
 from nocam.radar.axes import LEVEL, turned, world_from_radar
+from nocam.radar.offline import track_and_mount, track_everyone, track_radar
 from nocam.radar.recording import Mounting, RadarRecording
 from nocam.radar.simulate import facing_radar, simulate_radar
-from nocam.radar.tracker import RadarTracker, track_and_mount, track_everyone, track_radar
+from nocam.radar.tracker import RadarTracker
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,7 @@ from nocam.errors import NocamError, unknown
 from nocam.evaluate.report import Report
 from nocam.formats.datasets.radar_dataset import read_radar_dataset
 from nocam.radar.labelled import Labelled
-from nocam.radar.tracker import track_radar
+from nocam.radar.offline import track_radar
 from nocam.runtime.model import Model, load_model
 
 if TYPE_CHECKING:

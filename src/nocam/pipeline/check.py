@@ -153,7 +153,7 @@ def _sensor(stream: ImuStream, site: str | None, start: float, end: float) -> Se
 
 
 def _radar_report(base: Report, recording: RadarRecording, options: Options, timed: bool) -> Report:
-    from nocam.radar.tracker import track_radar
+    from nocam.radar.offline import track_radar
 
     checks, notes = check_radar(recording), base.notes
     if timed and all(one.effect != "stops" for one in checks):

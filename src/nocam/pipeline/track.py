@@ -141,7 +141,7 @@ def track_trial(
         motion = track_stretches(recording, tracked)
         people = [motion if radar is None else _fused(motion, radar, height)]
     else:
-        from nocam.radar.tracker import track_everyone
+        from nocam.radar.offline import track_everyone
 
         found = enforce(check_radar(recording), recording.source)
         placed = mounting(options.radar_height, options.radar_tilt, recording.mounting)

@@ -28,8 +28,8 @@ from nocam.pipeline.options import Options
 from nocam.radar.axes import measured
 from nocam.radar.label_alignment import Labels, align_labels
 from nocam.radar.labelled import Labelled
+from nocam.radar.offline import track_and_mount, track_radar
 from nocam.radar.recording import Mounting, RadarRecording
-from nocam.radar.tracker import track_and_mount, track_radar
 from nocam.runtime.model import Model, load_model
 
 _WITHHELD_SHARE = 0.2
