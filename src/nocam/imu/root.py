@@ -24,8 +24,14 @@ ROLL = 0.1
 SMOOTH, RELAX, SETTLE = 0.08, 0.45, 0.05
 """Seconds in which the pelvis follows the slip, a leg gives up its lean, and the height follows the gap below."""
 
-_HIPS, _ANKLES = joints("hip"), joints("ankle")
-_LEGS = np.reshape(joints("hip", "knee", "ankle", "foot"), (4, 2))
+# Matrices pick and add up, since a live frame's time goes to NumPy's calls. Sides are left, right and neither.
+_SIDE_OF_JOINT = np.full(24, 2)
+_SIDE_OF_JOINT[joints("hip", "knee", "ankle", "foot")] = [0, 1] * 4
+_LEGS = np.zeros((3, 24), np.float32)
+_LEGS[[0, 1], joints("ankle")], _LEGS[[0, 1], joints("hip")] = 1, -1
+_PURE_LEGS = np.kron(_LEGS.T, rot.pure(np.eye(3, dtype=np.float32)))
+_PURE_REACHES = np.kron(np.eye(3, k=-1), rot.pure(np.array([rot.X, rot.Z]))).astype(np.float32)
+_FEET_OF_POINTS = np.eye(2).repeat(2, 0)
 _MOST_LEAN = 0.05  # metres at the foot
 # The last centimetre of travel is slowly taken back: sway is kept, and someone who stands doesn't creep away.
 _PLAY, _PLAY_SECONDS = 0.01, 1.5
@@ -57,16 +63,15 @@ class RootPath:
         steps = velocity * elapsed[:, None]
         if self._feet is None:
             steps[0] = 0
-        root, reaches = np.empty((len(steps), 3), np.float32), np.zeros((len(steps), 2, 3), np.float32)
         places = self._travel(elapsed, _on_floor(relative.take(FOOT_POINTS, 1)), _on_floor(steps), contacts)
-        root[:, ::2], reaches[..., ::2] = places[:, 0], places[:, 1:]
+        root = np.empty((len(steps), 3), np.float32)
+        root[:, ::2] = places[:, :2]
 
         # Half the cross product of leg and reach, over the leg's length squared, is the vector part of the turn.
-        legs = relative.take(_ANKLES, 1) - relative.take(_HIPS, 1)
-        lean = rot.multiply(rot.pure(legs), rot.pure(reaches / (2 * rot.dot(legs, legs) + 0.05)))
-        lean[..., 0] = 1
-        world = world.copy()
-        world[:, _LEGS] = rot.multiply(rot.normalise(lean)[:, None], world[:, _LEGS])
+        legs = relative.reshape(len(steps), -1).dot(_PURE_LEGS).reshape(-1, 3, 4)
+        lean = rot.multiply(legs, places.dot(_PURE_REACHES).reshape(-1, 3, 4))
+        lean[..., 0] = 2 * np.vecdot(legs, legs) + 0.05
+        world = rot.multiply(rot.normalise(lean).take(_SIDE_OF_JOINT, 1), world)
         relative = self._skeleton.positions(world)
 
         floor = -self._skeleton.lowest(relative)
@@ -84,32 +89,32 @@ class RootPath:
         feet: Complex[np.ndarray, "frame 4"],
         steps: Complex[np.ndarray, " frame"],
         contacts: Float[np.ndarray, "frame 4"],
-    ) -> Float[np.ndarray, "frame 3 2"]:
-        """The pelvis's place, and how far the left and the right foot are moved by leaning."""
+    ) -> Float[np.ndarray, "frame 6"]:
+        """X and Z of the pelvis's place, and of how far the left and the right foot are moved by leaning."""
         before = np.concatenate([feet[:1] if self._feet is None else self._feet, feet[:-1]])
         held = np.minimum(np.maximum(contacts - TRUST[0], 0) / (TRUST[1] - TRUST[0]), 1)
-        slips = (held * (feet - before + steps[:, None])).reshape(-1, 2, 2).sum(-1)
-        weights = held.reshape(-1, 2, 2).sum(-1)
-        place, (speed, play, left, right), rows = self._place, self._carried, []
+        slips = (held * (feet - before + steps[:, None])).dot(_FEET_OF_POINTS)
+        weights = held.dot(_FEET_OF_POINTS)
+        place, (speed, play, left, right), rows = self._place, self._carried, list[complex]()
         for seconds, step, (slip_left, slip_right), (on_left, on_right) in zip(
-            *(a.tolist() for a in (elapsed, steps, slips, weights)), strict=True
+            elapsed.tolist(), steps.tolist(), slips.tolist(), weights.tolist(), strict=True
         ):
             both = on_left + on_right
-            slip = (slip_left + slip_right - ROLL * both * step) / max(both, 1)
+            slip = (slip_left + slip_right - ROLL * both * step) / (both if both > 1 else 1)
             speed += (slip - speed * seconds) / (SMOOTH + seconds)
             correction, kept = speed * seconds, RELAX / (RELAX + seconds)
             move = step - correction - play * seconds / (_PLAY_SECONDS + seconds)
             place, play = place + move, _within(play + move, _PLAY)
-            left = kept * (left - (slip_left - on_left * correction) / max(on_left, 1))
-            right = kept * (right - (slip_right - on_right * correction) / max(on_right, 1))
+            left = kept * (left - (slip_left - on_left * correction) / (on_left if on_left > 1 else 1))
+            right = kept * (right - (slip_right - on_right * correction) / (on_right if on_right > 1 else 1))
             left, right = _within(left, _MOST_LEAN), _within(right, _MOST_LEAN)
-            rows.append((place, left, right))
+            rows += place, left, right
         self._place, self._carried, self._feet = place, (speed, play, left, right), feet[-1:]
-        return np.array(rows).view(float).reshape(-1, 3, 2)
+        return np.array(rows, np.complex64).view(np.float32).reshape(-1, 6)
 
 
 def _within(place: complex, radius: float) -> complex:
-    return place / max(abs(place) / radius, 1)
+    return place if abs(place) <= radius else place * (radius / abs(place))
 
 
 def _on_floor(vectors: Float[np.ndarray, "*batch 3"]) -> Complex[np.ndarray, "*batch"]:
