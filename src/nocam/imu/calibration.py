@@ -155,17 +155,21 @@ class Calibrator:
         wxyz = rot.multiply(rot.multiply(turned, ticks.wxyz), rot.between(turned, self._raised))
         return replace(ticks, wxyz=wxyz, acceleration=rot.rotate(turned, ticks.acceleration))
 
-    def read(self, ticks: ImuFrames) -> float:
-        """Learn from one window. The result is for the time returned, its middle."""
+    def read(self, ticks: ImuFrames, skim: bool = False) -> float:
+        """Learn from one window. The result is for the time returned, its middle.
+
+        With `skim`, the network reads it only if a sensor has come back.
+        """
         middle, jump = ticks.time.mean(), None
         if (before := self._returns.notice(ticks)) is not None:
-            ticks = lose(ticks, before)
+            ticks, skim = lose(ticks, before), False
             jump = self._returns.check(self._pointings(ticks))
             jumped = np.flatnonzero(jump[0]).tolist()
             self.jumps += [Jump(site, self._returns.at[site], middle, jump[0][site]) for site in jumped]
         self.straps.wait(max(middle - self._time, 1e-3), jump)
         self._time = middle
-        if len(ticks.time) >= min(FIRST_WINDOWS) // 2 and len(sites := usable(ticks, self.stance.heard)):
+        skim = skim or len(ticks.time) < min(FIRST_WINDOWS) // 2
+        if not skim and len(sites := usable(ticks, self.stance.heard)):
             moved = _moved(ticks.wxyz[:, sites])
             evidence = self.straps.read(self._turns(ticks), sites, 1 if moved.any() else _WEIGHT_IF_STILL)
             self._votes.add(sites[moved], evidence.sites[moved])

@@ -118,7 +118,9 @@ def _read(calibrator: Calibrator, trial: CalibrationTrial, ticks: ImuFrames) -> 
         for window in _windows(trial.ticks):
             calibrator.read(window)
         calibrator.begin_trial(ticks.cut(slice(_LINING_UP_TICKS)), may_persist=True)
-    return [calibrator.read(window) for window in _windows(ticks)]
+    # Past the first minutes only the headings still change, and every other window tells them as well.
+    windows = enumerate(_windows(ticks))
+    return [calibrator.read(window, skim=n * WINDOW > _TRIAL_TICKS and n % 2 == 1) for n, window in windows]
 
 
 def _levelled(ticks: ImuFrames, segments: Float[np.ndarray, "site 4"], pose: str) -> ImuFrames:
