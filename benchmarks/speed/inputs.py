@@ -153,11 +153,7 @@ def prior() -> str:
 _DATA = Path(os.environ.get("NOCAM_DATA", "")).resolve()
 
 
-def opensense_example(name: str = "") -> str:
-    if not (path := _DATA / "opensim" / "opensense" / name).exists():
-        raise NotRunError("not run: needs OpenSense's example")
+def opensim_data(name: str) -> str:
+    if not (path := _DATA / "opensim" / name).exists():
+        raise NotRunError(f"not run: needs `$NOCAM_DATA/opensim/{name}`")
     return str(path)
-
-
-def osim() -> str:
-    return opensense_example("Rajagopal_2015.osim")

@@ -32,7 +32,7 @@ def period(rate: float) -> Callable[[], Baseline]:
 def _opensense_frame() -> float | None:
     try:
         needs("opensim", "bench")
-        return call(peers.opensense_frame, made.opensense_example("expected")).seconds
+        return call(peers.opensense_frame, made.opensim_data("opensense/expected")).seconds
     except NotRunError:
         return None
 
@@ -88,7 +88,7 @@ def cli(line: str, *files: Callable[[float], str], extra: tuple[str, str] | None
         if extra:
             needs(*extra)
         names = [file(size) for file in files]
-        named = {"size": size, "osim": made.osim() if "{osim}" in line else ""}
+        named = {"size": size, "osim": made.opensim_data("models/LaiUhlrich2022.osim") if "{osim}" in line else ""}
         return command(*(names.pop(0) if word == "{}" else word.format(**named) for word in line.split()))
 
     return run
