@@ -29,6 +29,8 @@ from nocam.radar.simulate import facing_radar, simulate_radar
 from nocam.runtime.model import load_model
 
 COLUMNS = HEADLINE, "Procrustes mm", "Within 90% radius %", "Found %", "Frames"
+WALKING = 0.7
+"""The pelvis's speed, in m/s, above which a frame counts as walking."""
 
 
 def placed(motion, rng):
@@ -46,7 +48,7 @@ def columns(scores):
 
 def simulated(motions, device, model):
     """The keypoints are scored against the truth as a Kinect would label it, and the skeleton against it as it is."""
-    scores, skeleton, place, doubt = [], [], [], []
+    scores, skeleton, place, doubt, speed = [], [], [], [], []
     for seed, motion in enumerate(motions):
         recording = simulate_radar(motion, distance=None, seed=seed, device=device)
         truth, found = keypoints(resample(motion, 10).positions), track_radar(recording, model=model)
@@ -54,10 +56,15 @@ def simulated(motions, device, model):
         skeleton.append(metrics.pelvis_aligned(keypoints(found.positions), truth).mean(1))
         place.append(metrics.absolute(keypoints(found.positions), truth)[:, 0])
         doubt.append(found.uncertainty.mean(1))
+        speed.append(10 * np.linalg.norm(np.gradient(truth[:, 0], axis=0), axis=-1))
     error = np.concatenate([one.by_keypoint[HEADLINE].mean(1) for one in scores])
+    walking = np.concatenate(speed) > WALKING
     return columns(scores) | {
+        "Walking %": 100 * walking.mean(),
+        "Walking mm": error[walking].mean(),
+        "Position cm": np.concatenate([one.by_keypoint["Absolute mm"][:, 0] for one in scores]).mean() / 10,
         "Skeleton mm": 1000 * np.concatenate(skeleton).mean(),
-        "Position cm": 100 * np.concatenate(place).mean(),
+        "Skeleton's position cm": 100 * np.concatenate(place).mean(),
         "Rank correlation": spearmanr(np.concatenate(doubt), error).statistic,
     }
 

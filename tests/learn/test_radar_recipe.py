@@ -17,6 +17,7 @@ from nocam.learn.corpus_files import CorpusFiles
 from nocam.learn.export import export, load_weights
 from nocam.learn.radar.denoiser import CONDITIONS
 from nocam.learn.radar.echoes import sightings, take_apart
+from nocam.learn.radar.features import TRAIL, describe
 from nocam.learn.radar.own_data import train_on_own_data
 from nocam.learn.radar.recipe import RadarRecipe
 from nocam.learn.radar.simulated import SimulatedWindows, read_motions
@@ -27,9 +28,7 @@ from nocam.radar.locator import pad
 from nocam.radar.simulate import facing_radar, simulate_radar
 from nocam.runtime.model import load_model
 
-TINY = RadarRecipe(
-    width=32, point_width=16, denoiser_width=8, denoiser_blocks=1, batch_frames=128, window_lengths=(16,)
-)
+TINY = RadarRecipe(width=32, denoiser_width=8, denoiser_blocks=1, batch_frames=128, window_lengths=(16,))
 
 
 @pytest.fixture(scope="module")
@@ -165,7 +164,7 @@ def test_training_on_a_capture_and_labels(own_files, tmp_path, labels, shipped):
     paths = [own_files / labels, own_files / "capture.csv"]
     model = train_on_own_data(recipe, paths, tmp_path, Budget(40 if shipped else 2), 0, start, say=said.append)
     text = "\n".join(said)
-    assert abs(float(re.search(r"clock offset (\S+) s", text)[1]) + (0 if "bvh" in labels else 100)) < 0.3
+    assert abs(float(re.search(r"clock offset (\S+) s", text)[1]) + (0 if "bvh" in labels else 100)) < 0.2
     before, after = map(int, re.findall(r"withheld frames: (\d+) mm", text))
     assert not shipped or after < 0.7 * before
     assert load_model(model, "radar").description["credits"] == (start.description["credits"] if shipped else [])
@@ -219,9 +218,22 @@ def test_motions_and_real_data_pretrain_first(own_files, corpus, tmp_path):
     assert first["step"] == 3 and "real mm" not in first and {"real mm", "simulated mm"} <= second.keys()
 
 
-def test_training_skips_the_padding_without_changing_the_result(found):
-    encoder = randomised(TINY).encoder
+def test_simulations_are_used_again_and_a_batch_depends_on_its_seed_alone(corpus):
+    data = replace(TINY, simulated_frames=0).data_from([], [], read_motions(CorpusFiles([corpus])))
+    first, other, again = (data.sample(np.random.default_rng(seed)) for seed in (0, 1, 0))
+    assert all(np.array_equal(first[name], again[name], equal_nan=True) for name in first)
+    assert np.array_equal(first["keypoints"][:, :, 0, 1:], other["keypoints"][:, :, 0, 1:])
+    assert not np.array_equal(first["mask"], other["mask"])
+
+
+def test_a_scene_turned_about_the_radar_gives_the_same_images(found):
     points, mask, scene, _ = inputs(randomised(TINY), found)
-    given = points.permute(2, 0, 1)[:, :, None], mask[:, None], torch.nn.functional.pad(scene, (0, 1))[:, None]
-    cold = torch.zeros(1, encoder.state_size)
-    assert torch.allclose(encoder(*given, cold).pelvis, encoder.train()(*given, cold).pelvis, atol=1e-5)
+    turn = torch.tensor(rot.to_matrix(rot.about(rot.Y, 0.6)), dtype=torch.float32)
+
+    def images(points, scene):
+        scene = torch.nn.functional.pad(scene, (0, 1))[:, None]
+        return describe(points.permute(2, 0, 1)[:, :, None], mask[:, None], scene, torch.zeros(1, TRAIL)).images
+
+    expected = images(points, scene)
+    points[..., :3], scene[:, :2] = points[..., :3] @ turn.T, scene[:, :2] @ turn[::2, ::2].T
+    assert expected.std() > 0.01 and torch.allclose(images(points, scene), expected, atol=1e-3)

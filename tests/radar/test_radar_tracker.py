@@ -52,13 +52,13 @@ def clouds_of(recording):
 def test_the_demo_is_tracked_better_than_by_not_moving():
     truth = resample(facing_radar(exercise(1.75, lively=True)), 10)
     tracked = track_radar(simulate_radar(truth), 1.75)
-    assert error(tracked, truth) < 0.95 * error(truth.cut(slice(1)), truth)
-    assert np.linalg.norm(tracked.positions[:, 0] - truth.positions[:, 0], axis=-1).mean() < 0.2
+    assert error(tracked, truth) < 0.8 * error(truth.cut(slice(1)), truth)
+    assert np.linalg.norm(tracked.positions[:, 0] - truth.positions[:, 0], axis=-1).mean() < 0.1
 
 
 def test_follows_a_simulated_exercise(tracked, truth):
-    assert error(tracked, truth) < 0.085
-    assert np.linalg.norm(tracked.positions[:, 0] - truth.positions[:, 0], axis=-1).mean() < 0.35
+    assert error(tracked, truth) < 0.95 * error(truth.cut(slice(1)), truth)
+    assert np.linalg.norm(tracked.positions[:, 0] - truth.positions[:, 0], axis=-1).mean() < 0.25
     assert tracked.present[10:].all() and not any("unlike" in note for note in tracked.notes)
     rebuilt = Motion.from_rotations(tracked.skeleton, tracked.time, tracked.rotations, tracked.positions[:, 0])
     assert np.allclose(rebuilt.positions, tracked.positions, atol=1e-4)
@@ -185,7 +185,8 @@ def test_bad_input_is_refused():
         RadarTracker(mounting=Mounting(1, tilt=15))
 
 
-def test_two_people_get_a_file_each(truth, tmp_path):
+def test_two_people_get_a_file_each(tmp_path):
+    truth = resample(exercise(1.75, lively=True), 10)
     places = [facing_radar(truth, distance, pan) for distance, pan in ((2.2, 0.45), (2.8, -0.4))]
     clouds = [clouds_of(simulate_radar(one, distance=None, seed=seed)) for seed, one in enumerate(places)]
     write_radar_table(of_clouds([np.vstack(both) for both in zip(*clouds, strict=True)]), tmp_path / "two.csv")

@@ -21,23 +21,25 @@ class Device:
     sine_step: Setting = 1 / 32
     """Of the azimuth."""
     most_points: Setting = 64
-    gain: Setting = 105.0
+    gain: Setting = 95.5
     """The echo of a forearm at 2 m, where 5 is just detected."""
-    masking: Setting = 0.95
+    masking: Setting = 0.809
     """How far echoes of the same speed raise the threshold, as they do under CFAR."""
     range_blur: Setting = 1.5
     """In range steps, read from the width of lone peaks."""
     azimuth_beam: Setting = 1.15
-    elevation_beam: Setting = 0.5
+    elevation_beam: Setting = 0.579
     """The sines at which an echo has fallen to 1/e."""
-    azimuth_noise: Setting = 0.043
-    elevation_noise: Setting = 0.134
-    """The median error of a scatterer's sines."""
-    elevation_bias: Setting = 0.116
-    range_bias: Setting = 0.009
-    flutter: Setting = 0.17
+    azimuth_noise: Setting = 0.036
+    elevation_noise: Setting = 0.1
+    """The median error of a point's sines, for an echo that is just detected."""
+    glint: Setting = 0.199
+    """The error that all of a scatterer's points have in common, as a share of that."""
+    elevation_bias: Setting = 0.11
+    range_bias: Setting = 0.019
+    flutter: Setting = 0.115
     """The share of a limb's speed by which its skin and clothes differ from it along the beam."""
-    multipath: Setting = 0.065
+    multipath: Setting = 0.069
     """The strength of ghosts, which come by way of a wall or the floor."""
     false_alarms: Setting = 0.0
     """Points a frame, anywhere."""
@@ -51,7 +53,7 @@ _IWR6843 = Device(
 DEVICES = {
     "iwr1443": Device(),
     "iwr6843isk": _IWR6843,
-    "iwr6843aop": replace(_IWR6843, gain=150, elevation_beam=1.15, azimuth_noise=0.07, elevation_noise=0.07),
+    "iwr6843aop": replace(_IWR6843, gain=150, elevation_beam=1.15, azimuth_noise=0.06, elevation_noise=0.06),
 }
 
 

@@ -36,8 +36,8 @@ _SPEEDS = np.arange(-8, 8, dtype=np.float32)
 _FINEST_CELL = 0.3
 """Finer Doppler steps are not given cells of their own; they report their cell's mean speed."""
 _THRESHOLD, _FALL_OFF, _NEAREST = 5.0, 1.5, 0.3
-_THERMAL = 0.02, 0.04
-"""The noise of the two sines, for an echo that is just detected."""
+_STEADYING = 0.2
+"""The power of an echo's strength by which its angles grow more exact."""
 _HANN = 0.7
 """A Hann window's main lobe is close to exp(-0.7 x²), in cells."""
 
@@ -57,9 +57,12 @@ def detect(
     frame = frame[order]
     kept = rank_in_frame(frame) < np.take(device.most_points, frame)
     frame, (across, up, distance, doppler, intensity) = frame[kept], cells[:, order[kept]]
-    noise = rng.standard_normal((2, len(frame)), np.float32) * np.sqrt(_THRESHOLD / intensity)
-    across = _rounded(across + _THERMAL[0] * noise[0], np.take(device.sine_step, frame))
-    up += _THERMAL[1] * noise[1] + np.take(device.elevation_bias, frame)
+    # Echoes interfere, differently in each cell, so that now and then a point lies far from where it should.
+    noise = rng.standard_normal((3, len(frame)), np.float32)
+    noise[2] += rng.standard_normal(len(keypoints), np.float32)[frame]  # and some frames are worse throughout
+    noise = noise[:2] * np.exp(0.6 * noise[2]) * (_THRESHOLD / intensity) ** _STEADYING
+    across = _rounded(across + np.take(device.azimuth_noise, frame) * noise[0], np.take(device.sine_step, frame))
+    up += np.take(device.elevation_noise, frame) * noise[1] + np.take(device.elevation_bias, frame)
     beams = np.stack([across, up, distance])
     beams[:2] = (beams[:2] + 1) % 2 - 1  # phases wrap
     return frame, np.vstack([from_beams(beams), _rounded(doppler, np.take(device.doppler_step, frame)), intensity])
@@ -98,9 +101,9 @@ def _scatterers(
 
     luck = rng.standard_normal((5, *distance.shape), np.float32)
     speed = (velocity * towards).sum(0) + luck[3] * _column(device.flutter) * np.sqrt((velocity * velocity).sum(0))
-    # Echoes interfere, so that now and then a part seems to lie far from where it is.
-    beams[0] += luck[0] * (0.6 * _RADIUS / distance + _column(device.azimuth_noise) * np.exp(luck[4]))
-    beams[1] += luck[1] * (0.6 * _RADIUS / distance + _column(device.elevation_noise) * np.exp(luck[4]))
+    glint = _column(device.glint) * np.exp(luck[4])
+    beams[0] += luck[0] * (0.6 * _RADIUS / distance + _column(device.azimuth_noise) * glint)
+    beams[1] += luck[1] * (0.6 * _RADIUS / distance + _column(device.elevation_noise) * glint)
     beams[2] += _RADIUS * (0.3 * luck[2] - 1) + _column(device.range_bias)  # the skin is nearer than the bone
     return beams, speed, strength
 

@@ -24,7 +24,6 @@ _VALIDATION_LENGTH, _VALIDATION_WINDOWS, _VALIDATION_BATCHES = 128, 16, 8
 _SIMULATED_WINDOWS, _SIMULATED_LENGTH = 128, 40
 _RARE_SIMULATED = 0.005
 """The share of frames at either end of a trait that doesn't make it familiar."""
-_UNPLACED_WEIGHT = 0.5
 _LEFT = {"place": 0.3, "device": 0.5, "style": 0.5, "body": 0.7}
 
 
@@ -35,6 +34,7 @@ class RadarData:
         self, recipe: RadarRecipe, training: Sequence[Labelled], validation: Sequence[Labelled], motions: Motions | None
     ) -> None:
         self.recipe, self.motions, self.echoes = recipe, motions, None
+        self._kept: dict[tuple[int, int, int], SimulatedWindows] = {}
         self.credits = [*(motions.credits if motions else []), *filter(None, [recipe.credit])]
         ranges, batches = [], []
         if training or not motions:
@@ -42,7 +42,6 @@ class RadarData:
             # Someone with few frames is drawn more often than their share, though not as often as the others.
             _, person = np.unique(self.echoes.subject, return_inverse=True)
             weights = self.echoes.frames / np.sqrt(np.bincount(person, self.echoes.frames))[person]
-            weights *= np.where(self.echoes.unplaced, _UNPLACED_WEIGHT, 1)
             self.weights = weights / weights.sum()
             ranges.append(familiar_range(traits))
             batches += _in_order(_prepare(validation, "validate")[0], simulated=False)
@@ -61,14 +60,22 @@ class RadarData:
     def _simulate(self, clips: Clips, count: int, length: int, rng: np.random.Generator) -> SimulatedWindows:
         return SimulatedWindows(clips, count, length, self.recipe.variety, rng)
 
+    def _recall(self, clips: Clips, count: int, length: int, rng: np.random.Generator) -> SimulatedWindows:
+        """One of a fixed set of simulations, which are made as they are first needed."""
+        size = self.recipe.simulated_frames // (count * length * len(self.recipe.window_lengths))
+        key = count, length, int(rng.integers(size + 1))
+        if key not in self._kept:
+            self._kept[key] = self._simulate(clips, count, length, np.random.default_rng(key))
+        return self._kept[key].copy(rng)
+
     def sample(self, rng: np.random.Generator) -> Arrays:
         recipe, parts = self.recipe, []
         length = int(min(rng.choice(recipe.window_lengths), self.echoes.frames.max() if self.echoes else np.inf))
         count, simulated = max(recipe.batch_frames // length, 1), 0
         if self.motions:
-            simulated = int(count * recipe.simulated + rng.random()) if self.echoes else count
+            simulated = round(count * recipe.simulated) if self.echoes else count
         if self.motions and simulated:
-            parts.append(self._simulate(self.motions.training, simulated, length, rng).batch())
+            parts.append(self._recall(self.motions.training, simulated, length, rng).batch())
         if self.echoes and simulated < count:
             stretch = rng.choice(len(self.weights), count - simulated, p=self.weights)
             variety = recipe.variety

@@ -1,4 +1,4 @@
-"""mmDiff's first stage: joint tokens gather point features, a recurrent layer remembers, and a coarse pose results."""
+"""mmDiff's first stage: images of the cloud go through recurrent layers, and a coarse pose results."""
 
 from __future__ import annotations
 
@@ -12,21 +12,16 @@ from torch import Tensor, nn
 from nocam.body import keypoints as kp
 from nocam.body.editing import standing
 from nocam.body.keypoint_shape import KEYPOINTS, MIRRORED
-from nocam.body.skeleton import DEFAULT_HEIGHT, Skeleton
-from nocam.learn.layers import Recurrent, Residual
+from nocam.body.skeleton import Skeleton
+from nocam.learn.layers import Residual
+from nocam.learn.radar.features import CHANNELS, FRAME_FEATURES, PIXELS, TRAIL, describe
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float
 
 SCENE_SIZE = 7
 MASKED = -1e4
-_JOINT_WIDTH = 32
-_CHEST = 1.2
-_CENTRED = [0, 3, 6]
-"""The features that also come relative to the frame's mean, since a walker is anywhere around the anchor."""
-_ROWS = 2048
-"""Points come in multiples of this, since PyTorch prepares a kernel for each size that it meets."""
-_POINT_FEATURES, _FRAME_FEATURES = 8, 12
+_JOINT_WIDTH = 8
 
 
 @dataclass(frozen=True)
@@ -64,132 +59,84 @@ class FirstStage(nn.Module, ABC):
     ) -> Coarse: ...
 
 
-def describe(
-    points: Float[Tensor, "5 time batch point"], mask: Bool[Tensor, "time batch point"], scene: Tensor
-) -> tuple[Float[Tensor, "time batch point 8"], Float[Tensor, "time batch 12"]]:
-    """Features of each point and each frame. Range has one of its own, being far more exact than the angles."""
-    x, y, z, doppler, intensity = torch.where(mask, points, 0).unbind(0)
-    anchor_x, anchor_z, height, height_known, interval, stature, mirrored = scene.split(1, -1)
-    reach = (anchor_x.square() + anchor_z.square() + (height - _CHEST).square()).sqrt()
-    distance = (x * x + y * y + z * z).sqrt()
-    has_doppler, has_intensity = mask & (doppler.abs() < 1e3), (intensity > 0) & (intensity < 1e30)
-    doppler = torch.where(has_doppler, doppler, 0).clamp(-3, 3)
-    level = torch.where(has_intensity, intensity, 1).log()
-    count, dopplers, levels = (flag.float().sum(-1, keepdim=True) for flag in (mask, has_doppler, has_intensity))
-    # Only the ratios within a frame count, so that no device's scale does.
-    level = (level - level.sum(-1, keepdim=True) / levels.clamp(min=1)).clamp(-4, 4) * has_intensity
-    depth = (distance - reach) * 6
-    each = [
-        (x - anchor_x) * 3, (y + (height - _CHEST)) * 2.5, (z - anchor_z) * 3, depth,
-        (depth * 3).sin(), (depth * 3).cos(), doppler * 2, level,
-    ]  # fmt: skip
-    told = (stature > 0).float()
-    frame = [
-        anchor_x, anchor_z + 2, height - 1, 1 - height_known, (interval.clamp(0.02, 0.5) * 10).log() * (interval > 0),
-        (interval <= 0).float(), told, told * (stature - DEFAULT_HEIGHT) * 8, mirrored,
-        (count + 1).log() - 3, 1 - dopplers / count.clamp(min=1), 1 - levels / count.clamp(min=1),
-    ]  # fmt: skip
-    return torch.stack(each, -1), torch.cat(frame, -1)
-
-
 def turn(pose: Float[Tensor, "*batch 17 3"], facing: Float[Tensor, "*batch 1 2"]) -> Float[Tensor, "*batch 17 3"]:
     """About the vertical. A `facing` that is shorter than 1, as a doubtful one is, also narrows the pose."""
     (x, y, z), (cos, sin) = pose.split(1, -1), facing.split(1, -1)
     return torch.cat([cos * x + sin * z, y, cos * z - sin * x], -1)
 
 
+class _Memory(nn.Module):
+    """An LSTM added to its own input. Unlike a GRU, it has a fused kernel for training on a CPU."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm, self.lstm = nn.LayerNorm(width), nn.LSTM(width, width)
+
+    def forward(self, features: Tensor, output: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        state = output[None].to(features.dtype), cell[None].to(features.dtype)
+        remembered, (output, cell) = self.lstm(self.norm(features), state)
+        return features + remembered, output[0].float(), cell[0].float()
+
+
 class Encoder(FirstStage):
     standing: Tensor
 
-    def __init__(self, point_width: int, width: int) -> None:
-        super().__init__(point_width, _JOINT_WIDTH, 2 * width + 2)
-        self.each_point = nn.Sequential(
-            nn.Linear(_POINT_FEATURES, 2 * point_width), nn.SiLU(),
-            nn.Linear(2 * point_width, point_width), nn.SiLU(),
-        )  # fmt: skip
-        self.tokens = nn.Linear(_POINT_FEATURES + point_width, KEYPOINTS)
-        self.gather = nn.Linear(KEYPOINTS * point_width, width)
-        self.frame = nn.Linear(_FRAME_FEATURES, width)
-        self.travel = nn.Linear(2 + len(_CENTRED), width, bias=False)
-        self.centred = nn.Linear(len(_CENTRED), 2 * point_width, bias=False)
-        self.before = Residual(width)
-        self.memory = Recurrent(width)
-        self.after = nn.Sequential(Residual(width), nn.LayerNorm(width))
-        self.to_joints = nn.Linear(width, KEYPOINTS * _JOINT_WIDTH)
-        self.decode = nn.Linear(_JOINT_WIDTH, 4)
-        nn.init.normal_(self.decode.weight, std=0.03)
-        self.facing = nn.Linear(width, 2)
-        self.aside = nn.Linear(_JOINT_WIDTH, 3, bias=False)
-        for layer in self.travel, self.centred, self.facing, self.aside:
-            for parameter in layer.parameters():
-                nn.init.zeros_(parameter)
-        nn.init.zeros_(self.decode.bias)
+    def __init__(self, width: int, layers: int) -> None:
+        self._parts = [TRAIL] + [width] * 2 * layers
+        super().__init__(CHANNELS, _JOINT_WIDTH, 2 * sum(self._parts))
+        self.images, self.frame = nn.Linear(PIXELS, width), nn.Linear(FRAME_FEATURES, width)
+        self.before = Residual(width, 1)
+        self.memories = nn.ModuleList(_Memory(width) for _ in range(layers))
+        self.after = nn.Sequential(Residual(width, 1), nn.LayerNorm(width))
+        self.to_joints, self.facing = nn.Linear(width, KEYPOINTS * _JOINT_WIDTH), nn.Linear(width, 2)
+        for layer in self.to_joints, self.facing:
+            nn.init.normal_(layer.weight, std=0.003)
+            nn.init.zeros_(layer.bias)
         upright = kp.keypoints(standing(Skeleton.from_height(), 0.1, 10).positions[0])
         upright[1:] -= upright[0]
         self.register_buffer("standing", torch.tensor(upright), persistent=False)
 
     def forward(self, points: Tensor, mask: Tensor, scene: Tensor, hidden: Tensor) -> Coarse:
-        """Outside training, the pose is the mean of two views: as is, and in a mirror.
-
-        The state is each view's memory, and the last anchor: its travel is all that shows of someone's way across.
-        """
-        *memories, last = hidden.split([self.state_size // 2 - 1] * 2 + [2], -1)
-        anchors, interval = torch.cat([last.unsqueeze(0), scene[..., :2]]), scene[..., 4:5]
-        travel = ((anchors[1:] - anchors[:-1]) / interval.clamp(min=0.02) * (interval > 0)).clamp(-3, 3) * 3
+        """Outside training, the result is the mean of two views, as is and in a mirror. Each has half of the state."""
+        states = hidden.split(self.state_size // 2, -1)
         if self.training:
-            return self._view(points, mask, scene, travel, memories[0])
+            return self._view(points, mask, scene, states[0])
         batch = int(hidden.shape[0])
         reflected = torch.cat([-points[:1], points[1:]])
         mirrored = torch.cat([-scene[..., :1], scene[..., 1:-1], 1 - scene[..., -1:]], -1)
         both = self._view(
             torch.cat([points, reflected], 2), torch.cat([mask, mask], 1), torch.cat([scene, mirrored], 1),
-            torch.cat([travel, travel * points.new_tensor([-1, 1])], 1), torch.cat(memories),
+            torch.cat(states),
         )  # fmt: skip
-        pose = (both.pose[:, :batch] + both.pose[:, batch:, MIRRORED] * points.new_tensor([-1, 1, 1])) / 2
+        (pelvis, other_pelvis), (pose, other_pose), (spread, other_spread) = (
+            part.split(batch, 1) for part in (both.pelvis, both.pose, both.spread)
+        )
         return Coarse(
-            both.pelvis[:, :batch], pose, both.spread[:, :batch], both.joints[:, :batch],
-            both.point_features[:, :batch], torch.cat([*both.hidden.split(batch), anchors[-1]], -1),
+            pelvis + (other_pelvis - pelvis) * points.new_tensor([0, 0.5, 0.5]),  # labels may lie aside, unmirrored
+            (pose + other_pose[:, :, MIRRORED] * points.new_tensor([-1, 1, 1])) * 0.5,
+            (spread + other_spread[:, :, MIRRORED]) * 0.5,
+            both.joints[:, :batch], both.point_features[:, :batch], torch.cat(both.hidden.split(batch), -1),
         )  # fmt: skip
 
-    def _each(self, described: Tensor) -> tuple[Tensor, Tensor]:
-        """Each point's features, and its weight for each joint."""
-        first, weight = self.each_point[0], self.centred.weight
-        assert isinstance(first, nn.Linear)
-        features = self.each_point[1:](
-            nn.functional.linear(described, torch.cat([first.weight, weight], 1), first.bias)
-        )
-        described = described[..., :_POINT_FEATURES]
-        return features, self.tokens(torch.cat([described.to(features.dtype), features], -1)).clamp(max=20).exp()
-
-    def _packed(self, described: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
-        """The same without the work on padding, which is half of a batch. Padding gets zeros."""
-        rows = mask.flatten().nonzero()[:, 0]
-        filled = torch.cat([rows, rows.new_zeros(-len(rows) % _ROWS)])
-        return tuple(
-            part.new_zeros(mask.numel(), part.shape[1]).index_copy_(0, rows, part[: len(rows)]).unflatten(0, mask.shape)
-            for part in self._each(described.flatten(0, -2)[filled])
-        )
-
-    def _view(self, points: Tensor, mask: Tensor, scene: Tensor, travel: Tensor, hidden: Tensor) -> Coarse:
-        each, frame = describe(points, mask, scene)
-        some, counted = each[..., _CENTRED], mask.unsqueeze(-1).float()
-        mean = (some * counted).sum(-2, keepdim=True) / counted.sum(-2, keepdim=True).clamp(min=1)
-        each, travel = torch.cat([each, some - mean], -1), torch.cat([travel, 2 * mean.squeeze(-2)], -1)
-        features, weights = self._packed(each, mask) if self.training else self._each(each)
-        weights = weights if self.training else weights * mask.unsqueeze(-1)
-        # The 1 in the divisor is a point that is always there and holds nothing: a token may find no point at all.
-        gathered = weights.transpose(-1, -2) @ features / (1 + weights.sum(-2).unsqueeze(-1))
-        summary = self.gather(gathered.flatten(-2)) + self.frame(frame) + self.travel(travel)
-        summary, hidden = self.memory(self.before(summary.float()), hidden)
+    def _view(self, points: Tensor, mask: Tensor, scene: Tensor, hidden: Tensor) -> Coarse:
+        trail, *states = hidden.split(self._parts, -1)
+        seen = describe(points, mask, scene, trail)
+        summary = self.before(self.images(seen.images) + self.frame(seen.frame))
+        for layer, memory in enumerate(self.memories):
+            own = slice(2 * layer, 2 * layer + 2)
+            summary, *states[own] = memory(summary, *states[own])
         summary = self.after(summary)
-        joints = self.to_joints(summary).reshape(-1, int(hidden.shape[0]), KEYPOINTS, _JOINT_WIDTH)
-        place, spread = self.decode(joints).float().split([3, 1], -1)
+        joints = self.to_joints(summary).float().reshape(-1, int(hidden.shape[0]), KEYPOINTS, _JOINT_WIDTH)
+        place, aside, spread, _ = joints.split([3, 3, 1, _JOINT_WIDTH - 7], -1)
         pelvis, others = (place * 0.3 + self.standing).split([1, KEYPOINTS - 1], -2)
-        origin = torch.stack([scene[..., 0], -scene[..., 2], scene[..., 1]], -1).unsqueeze(-2)
-        pose = torch.cat([torch.zeros_like(pelvis), others], -2)
         facing = self.facing(summary).float().unsqueeze(-2) * 0.5 + points.new_tensor([1, 0])
         # What shows whichever way the person faces, such as a hand held out, needn't wait for the heading.
-        aside = 0.3 * self.aside(joints).float()
-        turned = turn(pose, facing) + torch.cat([torch.zeros_like(pelvis), aside[..., 1:, :]], -2)
-        spread = (spread - 3).clamp(max=0).exp() + 0.003
-        return Coarse(pelvis + origin, turned, spread, joints, features, hidden, facing=facing, unturned=pose)
+        limbs = turn(others, facing) + 0.3 * aside[:, :, 1:]
+        pelvis, limbs = turn(torch.cat([pelvis + seen.middle, limbs], -2), seen.sight).split([1, KEYPOINTS - 1], -2)
+        origin, zero = torch.stack([scene[..., :1], -scene[..., 2:3], scene[..., 1:2]], -1), torch.zeros_like(pelvis)
+        (cos, sin), (sight_cos, sight_sin) = facing.split(1, -1), seen.sight.split(1, -1)
+        return Coarse(
+            pelvis + origin, torch.cat([zero, limbs], -2), (spread - 3).clamp(max=0).exp() + 0.003, joints, seen.points,
+            torch.cat([seen.trail, *states], -1), unturned=torch.cat([zero, others], -2),
+            facing=torch.cat([cos * sight_cos - sin * sight_sin, cos * sight_sin + sin * sight_cos], -1),
+        )  # fmt: skip

@@ -74,7 +74,7 @@ class RadarNetwork(Network):
     ) -> None:
         super().__init__()
         self.recipe, self.schedule = recipe, schedule or Schedule()
-        self.encoder = (encoder or Encoder(recipe.point_width, recipe.width)).requires_grad_(not recipe.frozen)
+        self.encoder = (encoder or Encoder(recipe.width, recipe.layers)).requires_grad_(not recipe.frozen)
         widths = self.encoder.joint_width, self.encoder.point_width
         sizes = recipe.denoiser_width, recipe.denoiser_blocks, recipe.heads, recipe.neighbours
         self.denoiser = Denoiser(recipe.conditions, *widths, *sizes) if recipe.conditions else None

@@ -34,7 +34,7 @@ from nocam.runtime.model import Model, load_model
 
 _WITHHELD_SHARE = 0.2
 _DOUBTFUL = 0.4
-_PRETRAINING_WINDOW = 20
+_PRETRAINING_WINDOW = 24
 """Frames. A window teaches about one heading, so many short ones teach faster."""
 _FINE_TUNING = {"learning_rate": 1e-3, "denoiser_from": 0.0, "validate_every": 200}
 _OWN_PEOPLE = {"new_person": 0.0}

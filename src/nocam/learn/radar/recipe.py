@@ -28,35 +28,37 @@ class RadarRecipe(Recipe):
     name: ClassVar[str] = "radar"
     kind: ClassVar[str] = "radar"
 
-    steps: int = 6000
-    learning_rate: float = 4e-3
+    steps: int = 12_000
+    learning_rate: float = 3e-3
     validate_every: int = 1000
 
-    point_width: int = 32
-    width: int = 192
+    width: int = 224
+    layers: int = 2
     conditions: tuple[str, ...] = CONDITIONS
     """What the denoiser is given. With none there is no denoiser, and the coarse pose is the result."""
     denoiser_width: int = 32
-    denoiser_blocks: int = 2
+    denoiser_blocks: int = 1
     heads: int = 2
     neighbours: int = 16
     """Points in a joint's local context."""
     denoising_steps: int = 2
     hypotheses: int = 1
     """One starts from the coarse pose itself; more start around it, in opposite pairs."""
-    denoiser_from: float = 0.8
+    denoiser_from: float = 0.95
     """The share of the run after which the denoiser trains too. Its losses never reach the first stage."""
     frozen: bool = False
     """Train the denoiser alone, on the first stage of the model that the run starts from."""
     new_person: float = 0.13
     """Uncertainty added for an unfamiliar body, as a typical share of a keypoint's distance from the pelvis."""
 
-    pretraining_steps: int = 3500
+    pretraining_steps: int = 2000
     """On simulated clouds alone, before a run from scratch that is given both motions and real data."""
-    simulated: float = 0.3
+    simulated: float = 0.55
     """The share of simulated windows in such a run."""
-    batch_frames: int = 1024
-    window_lengths: tuple[int, ...] = (32, 32, 64, 128)
+    simulated_frames: int = 3_000_000
+    """About so many are simulated, and then used again and again. Each takes 1.6 kB of memory."""
+    batch_frames: int = 2304
+    window_lengths: tuple[int, ...] = (24, 32, 48, 96)
     mirror: float = 0.5
     """The share of windows that are mirrored, and the share that run backward."""
     vary_body: float = 0.7
@@ -79,14 +81,14 @@ class RadarRecipe(Recipe):
     def __post_init__(self) -> None:
         if wrong := next((name for name in self.conditions if name not in CONDITIONS), None):
             raise unknown("condition", wrong, CONDITIONS)
-        sizes = "point_width", "width", "denoiser_blocks", "heads", "neighbours", "denoising_steps", "hypotheses"
+        sizes = "width", "layers", "denoiser_blocks", "heads", "neighbours", "denoising_steps", "hypotheses"
         if wrong := next((name for name in (*sizes, "batch_frames") if getattr(self, name) < 1), None):
             raise NocamError(f"The setting {wrong} is {getattr(self, wrong)}. Expected 1 or more.")
         if self.denoiser_width < 2 or self.denoiser_width % self.heads:
             raise NocamError(f"The setting denoiser_width is {self.denoiser_width}. Expected a multiple of heads.")
         if self.neighbours > MAX_POINTS or min(self.window_lengths, default=0) < 1:
             raise NocamError(f"Expected at most {MAX_POINTS} neighbours, and window_lengths of 1 or more.")
-        self.at_least(0, "pretraining_steps")
+        self.at_least(0, "pretraining_steps", "simulated_frames")
         self.require("simulated", 0 <= self.simulated <= 1, "a share from 0 to 1")
         if self.frozen and not self.conditions:
             raise NocamError("With frozen=true and no conditions there is nothing to train. Give some conditions.")

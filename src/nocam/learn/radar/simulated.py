@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,13 +27,15 @@ from nocam.radar.recording import Mounting, RadarRecording
 from nocam.radar.scattering import detect, rank_in_frame
 
 if TYPE_CHECKING:
-    from jaxtyping import Float, Int
+    from jaxtyping import Bool, Float, Int
 
 _FPS, _SHORTEST = 30, 1.5
 _ANKLE_HEIGHT = 0.07
 _DISTANCES, _AZIMUTH, _HEIGHTS = (1.2, 5.0), 0.7, (0.6, 2.4)
-_FACING, _FITTED_DEVICE = 0.35, 0.6
-"""The shares of windows in which the person roughly faces the radar, and in which the device is MARS's."""
+_FACING = 0.5, 0.12
+"""The share of windows in which the person roughly faces the radar: if they stay on the spot, and if not."""
+_FITTED_DEVICE, _ON_THE_SPOT, _LOW = 0.6, 0.2, 0.38
+"""The share in which the device is MARS's; a speed; and a seated pelvis's greatest height, over the stature."""
 _SPREADS = {
     "gain": 0.5, "masking": 0.25, "range_blur": 0.15, "azimuth_beam": 0.2, "elevation_beam": 0.25,
     "azimuth_noise": 0.4, "elevation_noise": 0.4, "flutter": 0.3, "multipath": 0.5,
@@ -50,6 +53,8 @@ class Clips:
     stature: Float[np.ndarray, " clip"]
     speed: Float[np.ndarray, " clip"]
     """Of the pelvis, on average."""
+    low: Float[np.ndarray, " clip"]
+    """The share of the time spent sitting, crouching or lying."""
 
     @staticmethod
     def of(clips: Sequence[Float[np.ndarray, "_ 17 3"]]) -> Clips:
@@ -59,11 +64,13 @@ class Clips:
             )
         heights = np.array([np.median(stature(clip[::10])) for clip in clips], np.float32)
         speeds = np.array([np.linalg.norm(np.diff(clip[::_FPS, 0], axis=0), axis=-1).mean() for clip in clips])
-        return Clips(np.concatenate(clips), np.array([len(clip) for clip in clips]), heights, speeds)
+        low = np.array([np.mean(clip[:, 0, 1] < _LOW * height) for clip, height in zip(clips, heights, strict=True)])
+        return Clips(np.concatenate(clips), np.array([len(clip) for clip in clips]), heights, speeds, low)
 
     def draw(self, count: int, seconds: float, rng: np.random.Generator) -> Int[np.ndarray, " window"]:
-        """By their length and travel, but seldom those that would leave much of a window empty."""
-        odds = self.frames * (1 + 6 * np.minimum(self.speed, 1)) * np.minimum(self.frames / (_FPS * seconds), 1) ** 3
+        """By their length, travel and time spent low, but seldom those that would leave much of a window empty."""
+        odds = self.frames * (1 + 4 * np.minimum(self.speed, 1) + 3 * self.low)
+        odds *= np.minimum(self.frames / (_FPS * seconds), 1) ** 3
         return rng.choice(len(odds), count, p=odds / odds.sum())
 
 
@@ -101,10 +108,16 @@ class SimulatedWindows(Batcher):
         super().__init__(count, variety, rng)
         self._replay(clips, clip, length)
         self._reshape(clips.stature[clip])
-        self._place()
+        self._place(clips.speed[clip] < _ON_THE_SPOT)
         later, self.keypoints = np.split(self.keypoints, 2)
-        self._observe((later - self.keypoints) * (_FPS * self.pace)[:, None, None])
-        self._follow()
+        self._follow(self._observe((later - self.keypoints) * (_FPS * self.pace)[:, None, None]))
+
+    def copy(self, rng: np.random.Generator) -> SimulatedWindows:
+        """To make another batch of, since that alters the arrays."""
+        other = copy(self)
+        other.rng = rng
+        other.points, other.keypoints, other.centre = map(np.copy, (self.points, self.keypoints, self.centre))
+        return other
 
     def _replay(self, clips: Clips, clip: np.ndarray, length: int) -> None:
         """Until they give the velocity, the keypoints one frame of the clip later come first."""
@@ -118,12 +131,13 @@ class SimulatedWindows(Batcher):
         self.keypoints = clips.keypoints[np.concatenate([frame + 1, frame])]
         self.time = period * np.arange(length)[:, None]
 
-    def _place(self) -> None:
+    def _place(self, stays: Bool[np.ndarray, " window"]) -> None:
         rng, count = self.rng, self.count
         left, right = np.moveaxis(self.keypoints[:, :, _SIDES].mean((0, 3)), 1, 0)
         heading = np.arctan2((right - left)[:, 2], (left - right)[:, 0])
         azimuth = _AZIMUTH * rng.uniform(-1, 1, count) * rng.random(count)
-        facing = azimuth + self._draw(_FACING, -0.3, 0.3, rng.uniform(-np.pi, np.pi, count))
+        faces = rng.random(count) < np.where(stays, *_FACING)
+        facing = azimuth + self._draw(faces, -0.3, 0.3, rng.uniform(-np.pi, np.pi, count))
         distance = np.minimum(*rng.uniform(*_DISTANCES, (2, count)))
         distance = np.where(self._some(0.5), distance, rng.uniform(*_DISTANCES, count))
         self.height = self._draw(0.5, *_HEIGHTS, USUAL_HEIGHT)
@@ -142,8 +156,8 @@ class SimulatedWindows(Batcher):
         device = Device(**{name: np.tile(value, length) for name, value in values.items()})
         return replace(device, most_points=np.minimum(device.most_points, MAX_POINTS))
 
-    def _observe(self, velocity: Float[np.ndarray, "time window 17 3"]) -> None:
-        """The points within the person's reach, levelled, as the tracker passes them on."""
+    def _observe(self, velocity: Float[np.ndarray, "time window 17 3"]) -> Bool[np.ndarray, "time window point"]:
+        """The points within the person's reach, levelled, as the tracker passes them on. Returns those it follows."""
         level = rot.to_matrix(rot.about(rot.X, -self.tilt)).astype(np.float32)
         place, velocity = ((series @ level).reshape(-1, KEYPOINTS, 3) for series in (self.keypoints, velocity))
         frame, points = detect(place, velocity, self._device(len(self.time)), self.rng)
@@ -156,12 +170,12 @@ class SimulatedWindows(Batcher):
         middle = np.moveaxis(self.keypoints[:, :, named("spine")], -1, 0)
         distance = np.sqrt((middle * middle).sum(0))
         sideways = (x * middle[2] - z * middle[0]) / distance
-        self.off = np.hypot(np.sqrt(x * x + y * y + z * z) - distance, sideways)
-        self.mask = (self.points[4] > 0) & (self.off < REACH)
+        off = np.hypot(np.sqrt(x * x + y * y + z * z) - distance, sideways)
+        self.mask = (self.points[4] > 0) & (off < REACH)
+        return self.mask & (off < BODY) & (self.points[3] != 0)
 
-    def _follow(self) -> None:
+    def _follow(self, own: Bool[np.ndarray, "time window point"]) -> None:
         """Smooth the cloud's centre as the locator does, and skip the frames in which it holds the pose."""
-        own = self.mask & (self.off < BODY) & (self.points[3] != 0)
         counts, sums = own.sum(-1, keepdims=True), np.einsum("ctwp,twp->twc", self.points[:3], own.astype(np.float32))
         centre, weight = self.keypoints[0, :, named("spine")[0]], np.zeros((self.count, 1))
         kept, centres = np.exp(-self.time[-1] / max(len(self.time) - 1, 1) / FOLLOW_SECONDS)[:, None], []
@@ -171,7 +185,7 @@ class SimulatedWindows(Batcher):
         heard = np.maximum.accumulate(np.where(counts[..., 0] > 0, self.time, -np.inf))
         self.scored &= self.time - heard <= HELD_AFTER
         order = np.argsort(~self.scored, 0, kind="stable"), np.arange(self.count)
-        self.points = self.points[:, *order]
+        self.points = np.ascontiguousarray(self.points[:, *order])
         self.keypoints, self.mask, self.scored, self.time, self.centre = (
             series[order] for series in (self.keypoints, self.mask, self.scored, self.time, np.array(centres))
         )

@@ -93,7 +93,7 @@ class Batcher(ABC):
     def _spoiled(self, points: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """As other devices would give them."""
         device = self.variety.device
-        points[3][:, self._some(device / 2)] = np.nan
+        points[3][:, self._some(device)] = np.nan
         points[4] = np.abs(points[4]) ** self._draw(device, 0.4, 1.6, 1)[:, None]
         points[4][:, self._some(device)] = np.nan
         kept = self._draw(device, 0.1, 0.7, self._draw(self.variety.pace, 0.6, 1, 1))
