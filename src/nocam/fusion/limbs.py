@@ -30,7 +30,7 @@ _OWN_SHARE = 0.35
 """At least this share of a keypoint's variance is its own bone's."""
 _UNCHAINED = 0.05
 """The share of the radar's variance that a keypoint does not pass on."""
-_WARY, _ALONE = 3.0, 0.4
+_WARY, _ALONE = 2.0, 0.4
 """Factors on the radar's uncertainty. Both trackers fall back on the same usual pose, so the radar adds less than it
 claims; and with no sensor heard, the IMUs' pose adds nothing."""
 _TRUST_SECONDS, _USUAL_MISS = 3.0, 0.4
