@@ -27,8 +27,8 @@ from nocam.fusion.movement import on_floor, turned
 from nocam.fusion.offline import fuse, radar_frames
 from nocam.fusion.simulate import in_the_room
 from nocam.fusion.tracker import models
-from nocam.imu.estimator import PoseEstimator
 from nocam.imu.faults import TYPICAL, lose
+from nocam.imu.look_ahead import file_estimator
 from nocam.imu.models import load_imu_model
 from nocam.imu.recording import ImuFrames
 from nocam.imu.simulate import simulate_imu
@@ -69,8 +69,8 @@ def worn(truth: Motion, seed: int) -> ImuFrames:
     return replace(frames, wxyz=wxyz, acceleration=rot.rotate(turn, frames.acceleration))
 
 
-def track_imus(truth: Motion, frames: ImuFrames, sites: list[str], model: str | None) -> Motion:
-    estimator = PoseEstimator(Skeleton.from_height(truth.skeleton.height), load_imu_model(model))
+def track_imus(truth: Motion, frames: ImuFrames, sites: list[str], model: str | None, causal: bool = False) -> Motion:
+    estimator = file_estimator(Skeleton.from_height(truth.skeleton.height), load_imu_model(model), causal)
     return estimator.track(lose(frames, ~np.isin(SITES, sites)))
 
 
@@ -168,6 +168,7 @@ def main() -> None:
         seconds.append(time.process_time() - began)
         rows[name] = figures(imu, fused, truth, radar_mm.mean(), heading)
         if name in LIVE_SETS:
+            imu = track_imus(truth, frames, sites, for_imus, causal=True)
             slow, later = slice(None, None, round(truth.fps / LIVE_FPS)), slice(LIVE_START * LIVE_FPS, None)
             motions = imu.cut(slow), fuse_live(imu.cut(slow), people, for_fusion), truth.cut(slow)
             live[f"{name}: live"] = figures(*(motion.cut(later) for motion in motions), radar_mm.mean(), heading)

@@ -18,7 +18,7 @@ STILL = {"pelvis": ([1, 0, 0, 0], [0, 0, 0])}
 
 
 def track(frames):
-    return nocam.track(frames.recording("walk.csv"), height=1.75, calibrated=True)
+    return nocam.track(frames.recording("walk.csv"), height=1.75, calibrated=True, causal=True)
 
 
 def as_motion(poses):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import nocam
 from nocam.body import metrics
 from nocam.body import rotations as rot
-from nocam.body.contacts import clearance, foot_contacts
+from nocam.body.contacts import clearance, climbing, foot_contacts
 from nocam.body.skeleton import MOVING, joints
 from nocam.body.synthetic import exercise
 from nocam.formats.imu.imu_table import write_imu_table
@@ -63,7 +63,8 @@ def trained(cli, files):
 def examples(motion, ticks, **changes):
     """One window, from the start of the motion."""
     part = motion.cut(slice(corpus_frames(ticks)))
-    arrays = part.world_rotations[:, MOVING], part.positions, clearance(part), moving_levers(part.skeleton)
+    arrays = part.world_rotations[:, MOVING], part.positions, clearance(part), climbing(part)
+    arrays = *arrays, moving_levers(part.skeleton)
     windows = Windows(*(array[None] for array in arrays), np.float32([1.75]), **changes)
     return body_examples(SimpleNamespace(windows=lambda *_: windows), np.random.default_rng(0), 1, ticks, False)
 

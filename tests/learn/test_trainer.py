@@ -106,7 +106,7 @@ def test_the_shipped_file_computes_what_its_weights_do_in_pytorch(walk):
     [
         (["imus"], 'Did you mean "imu"'),
         (["imu", "--set", "widht=8"], 'Did you mean "width"'),
-        (["imu", "--set", "width=wide"], "Expected something like 384"),
+        (["imu", "--set", "width=wide"], "Expected something like 256"),
         (["imu", "--set", "validate_every=0"], "validate_every is 0. Expected 1 or more"),
         (["imu", "--set", "learning_rate=0"], "learning_rate is 0.0. Expected a number above 0"),
         (["imu", "--set", "weight_decay=-1"], "weight_decay is -1.0. Expected 0 or more"),

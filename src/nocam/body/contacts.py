@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 PLANTED_SPEED = 0.3
 """m/s. A heel or toe slower than this is in contact, as in DiffusionPoser."""
+LOWEST_STEP = 0.1
+"""Metres. A smaller change in the height of the ground is taken for noise."""
 SLOWEST_BELT = 0.25
 _SUPPORT_SPEED, _SUPPORT_BAND = 0.6, 0.05
 _FALL, _FALL_SECONDS = -6.0, 0.05
@@ -44,6 +46,21 @@ def treadmill(motion: Motion) -> Float[np.ndarray, " 3"]:
     heights = feet[..., 1] - motion.skeleton.depths[FOOT_POINTS]
     lowest = heights.min(1, keepdims=True)
     return belt_velocity(feet, (heights == lowest) & (lowest <= np.median(lowest)), motion.fps)
+
+
+def rise_in_a_second(heights: Float[np.ndarray, "row time"], fps: float) -> Float[np.ndarray, "row time"]:
+    """Over the second around each frame."""
+    span = max(round(fps / 2), 1)
+    padded = np.pad(heights, [(0, 0), (span, span)], mode="edge")
+    return padded[:, 2 * span :] - padded[:, : -2 * span]
+
+
+def climbing(motion: Motion) -> Bool[np.ndarray, " time"]:
+    """Whether the body is going up or down steps: within a second, its ground and its pelvis rise or fall together."""
+    pelvis = motion.positions[:, 0, 1]
+    heights = np.stack([motion.skeleton.lowest(motion.positions) - clearance(motion), pelvis])
+    rise = rise_in_a_second(heights, motion.fps)
+    return (rise.min(0) > LOWEST_STEP) | (rise.max(0) < -LOWEST_STEP)
 
 
 def clearance(motion: Motion) -> Float[np.ndarray, " time"]:

@@ -61,6 +61,9 @@ def track(
     fps: Fps = None,
     osim: Osim = None,
     in_place: InPlace = False,
+    causal: Annotated[
+        bool, typer.Option("--causal", help="Don't look ahead: the IMUs' poses as they would be live.")
+    ] = False,
     bone_names: BoneNames = "smpl",
     format: Annotated[
         str | None, typer.Option(metavar="SUFFIX", help="Of the outputs in a folder. [default: npz; mot with --osim]")
@@ -78,7 +81,7 @@ def track(
     options: dict[str, Any] = dict(  # noqa: C408
         height=height, map=map, sites=sites, calibrated=calibrated, pose=pose, calibration=calibration,
         calibration_angles=calibration_angles, radar_height=radar_height, radar_tilt=radar_tilt, model=model,
-        denoising_steps=denoising_steps, rate=rate, fps=fps, rig=rig, osim=osim, in_place=in_place,
+        denoising_steps=denoising_steps, rate=rate, fps=fps, rig=rig, osim=osim, in_place=in_place, causal=causal,
     )  # fmt: skip
     if names_a_folder(output):
         return _track_trials(inputs, Path(output), format, jobs, bone_names, options)

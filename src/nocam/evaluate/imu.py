@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.stats import spearmanr
 
-from nocam.body import metrics
 from nocam.body.motion import Motion
 from nocam.body.skeleton import Skeleton
 from nocam.errors import NocamError
 from nocam.evaluate import shared_joints
-from nocam.evaluate.report import Report, Row, Table
+from nocam.evaluate.imu_details import Details
+from nocam.evaluate.report import Report, Table
 from nocam.evaluate.trial_scores import means, trial_errors, worsts
 from nocam.evaluate.trials import Trials, recorded_sensors, recorded_sites, simulated_sensors
 from nocam.formats.datasets.clip import Clip
 from nocam.formats.datasets.predictions import read_predictions
 from nocam.formats.motion.osim import read_osim
 from nocam.imu.estimator import PoseEstimator
-from nocam.imu.faults import faults_named, lose
+from nocam.imu.faults import faults_named
 from nocam.imu.models import DenoisingSteps, ImuModel, on_opensim_skeleton
 from nocam.imu.recording import ImuFrames
 from nocam.imu.sites import SITES, SIX_SITES, site_names
@@ -30,8 +28,6 @@ from nocam.learn.trackers import load_fastest
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
-
-_BLACKOUT, _RECOVERY, _SCORED_AFTER = (1.0, 3.0), 0.5, 0.25
 
 
 def evaluate_imu(
@@ -63,7 +59,7 @@ def evaluate_imu(
     others = {name: read_predictions(Path(path)) for name, path in (predictions or {}).items()}
     if clash := sets.keys() & others.keys():
         raise NocamError(f'"{min(clash)}" names both a sensor set and a system. Give the system another name.')
-    trials, details = Trials(paths, subjects, body_model, rate, joined_minutes, seed), _Details(loaded)
+    trials, details = Trials(paths, subjects, body_model, rate, joined_minutes, seed), Details(loaded)
     scores: dict[str, Table] = {label: {} for label in (*sets, *others)}
     covered = dict.fromkeys(others, 0.0)
     for index, clip in enumerate(trials):
@@ -93,7 +89,7 @@ def evaluate_imu(
     if trials.recorded and not simulated:
         mixed = f"Real sensors in {trials.recorded} clips, and in the rest {sensors.lower()}"
         sensors = "Real sensors" if trials.recorded == trials.count else mixed
-    about = [trials.about(f"{sensors}, each clip from a cold start."), f"Model: {loaded.path.name}."]
+    about = [trials.about(f"{sensors}, causal, each clip from a cold start."), f"Model: {loaded.path.name}."]
     about += [f"Its poses are fitted to {Path(osim).name}."] if osim else []
     about += [shared_joints.ABOUT] * shared
     about += [f"{name} covers {len(scores[name])} of the clips, {covered[name] / 60:.1f} minutes." for name in others]
@@ -102,9 +98,9 @@ def evaluate_imu(
     return Report("IMU evaluation", " ".join(about), tables, {"Accuracy": worsts(scores)}, scores)
 
 
-def track(model: ImuModel, clip: Clip, frames: ImuFrames, diffusion: bool = True) -> Motion:
+def track(model: ImuModel, clip: Clip, frames: ImuFrames) -> Motion:
     """Of the truth, the tracker is told only the height."""
-    return PoseEstimator(Skeleton.from_height(clip.motion.skeleton.height), model, diffusion).track(frames)
+    return PoseEstimator(Skeleton.from_height(clip.motion.skeleton.height), model).track(frames)
 
 
 def _sensor_set(sites: str | Iterable[str], seed: int) -> tuple[str, Callable[[Sequence[str]], Sequence[str]]]:
@@ -123,57 +119,3 @@ def _sensor_set(sites: str | Iterable[str], seed: int) -> tuple[str, Callable[[S
         return sites, draw
     names = site_names(sites)
     return ("all", lambda available: available) if len(names) == len(SITES) else (",".join(names), lambda _: names)
-
-
-class _Details:
-    """What the diffusion head adds, whether the uncertainty is right, and how the model bridges an outage."""
-
-    def __init__(self, model: ImuModel) -> None:
-        self._model = model
-        self._heads: dict[str, Table] = defaultdict(dict)
-        self._outages: dict[str, Table] = defaultdict(dict)
-        self._spreads: dict[str, list[np.ndarray]] = defaultdict(list)
-
-    def add(self, label: str, clip: Clip, frames: ImuFrames, estimate: Motion) -> None:
-        truth = clip.motion
-        if outage := _outage(self._model, frames, estimate, truth):
-            self._outages[label][clip.name] = outage
-        if estimate.uncertainty is None:  # the published models have neither it nor an encoder
-            return
-        plain = track(self._model, clip, frames, diffusion=False)
-        errors = {"": metrics.pose_errors(estimate, truth), ", encoder": metrics.pose_errors(plain, truth)}
-        self._heads[label][clip.name] = {
-            f"{name}{whose}": row[name] for name in ("GA °", "JPE cm") for whose, row in errors.items()
-        }
-        spread = np.stack([estimate.uncertainty, metrics.joint_distances(estimate, truth)])
-        self._spreads[label].append(spread[..., metrics.SCORED])
-
-    def tables(self) -> dict[str, Table]:
-        heads = {label: row | _spread(*np.hstack(self._spreads[label])) for label, row in means(self._heads).items()}
-        tables = {"Diffusion head": heads, "All sensors lost for 2 s": means(self._outages)}
-        return {name: table for name, table in tables.items() if table}
-
-
-def _spread(radius: np.ndarray, distance: np.ndarray) -> Row:
-    moves = distance.std(0) > 1e-6
-    within = [spearmanr(r, d).statistic for r, d in zip(radius.T[moves], distance.T[moves], strict=True)]
-    return {
-        "Within radius %": 100 * float((distance <= radius).mean()),
-        "Rank correlation": float(spearmanr(radius.ravel(), distance.ravel()).statistic),
-        "Rank correlation within a joint": float(np.mean(within)) if within else np.nan,
-    }
-
-
-def _outage(model: ImuModel, frames: ImuFrames, usual: Motion, truth: Motion) -> Row:
-    """GA while every sensor is lost and half a second after they return, beside the same frames with no loss."""
-    since = frames.time - frames.time[0]
-    start, end = _BLACKOUT
-    lost, after = (since >= start) & (since < end), since >= end + _RECOVERY
-    names = "GA ° while lost", "GA ° 0.5 s after", "GA ° with no loss"
-    if not after.any():
-        return {}
-    span = slice(int(np.searchsorted(since, end + _RECOVERY + _SCORED_AFTER)))
-    estimate = PoseEstimator(usual.skeleton, model).track(lose(frames, lost[:, None]).cut(span))
-    errors, usual_errors = (metrics.global_angles(m, truth.cut(span)) for m in (estimate, usual.cut(span)))
-    figures = errors[lost[span]], errors[after[span]], usual_errors[after[span]]
-    return {name: float(figure.mean()) for name, figure in zip(names, figures, strict=True)}

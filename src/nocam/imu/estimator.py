@@ -16,7 +16,7 @@ from nocam.imu.posture import bent
 from nocam.imu.recording import TICK, ImuFrames
 from nocam.imu.root import RootPath
 from nocam.imu.sites import SITE_JOINTS
-from nocam.imu.ticks import LONGEST_GAP, Ticker
+from nocam.imu.ticks import LONGEST_GAP, Ticked, Ticker
 
 if TYPE_CHECKING:
     from jaxtyping import Float
@@ -31,9 +31,10 @@ _NAN_IF_FREE = np.where(_ON_SITE.any(1), 0, np.nan).astype(np.float32)[None, :, 
 _JOINTS = len(JOINT_NAMES)
 
 # An estimate holds each joint's orientation; each joint's correction, from its sensor to that orientation (NaN without
-# one); and these, of which a model may lack the last.
-_SCALARS = "velocity", "clearance", "contacts", "uncertainty"
-_VELOCITY, _CLEARANCE, _CONTACTS, _UNCERTAINTY = accumulate([2 * _JOINTS * 4, 3, 1, 4])
+# one); and these, of which a model may lack the last two.
+_SCALARS = "velocity", "clearance", "contacts", "climbing", "uncertainty"
+_VELOCITY, _CLEARANCE, _CONTACTS, _CLIMBING, _UNCERTAINTY = accumulate([2 * _JOINTS * 4, 3, 1, 4, 1])
+VELOCITY = slice(_VELOCITY, _CLEARANCE)
 
 
 class PoseEstimator:
@@ -53,54 +54,64 @@ class PoseEstimator:
     def restart(self) -> None:
         """The next frame is a cold start, at the same place."""
         self._time = -np.inf
-        self._root.lift()
 
     def track(self, frames: ImuFrames) -> Motion:
         """One pose for each frame. Times must ascend, also from one call to the next."""
-        return Motion.join(map(self.advance, _blocks(frames)), len(frames.time))
+        return Motion.join(map(self.advance, blocks(frames)), len(frames.time))
 
     def advance(self, frames: ImuFrames) -> Motion:
         """`track` for a few seconds of frames with no long gap among them."""
         if frames.time[0] - self._time > LONGEST_GAP:
             self._ticker, self._state = Ticker(frames), self._model.initial()
             self._between = BetweenTicks(2 * _JOINTS)
+            self._root.lift()
         self._time = frames.time[-1]
         ticked = self._ticker.advance(frames)
         if ticked.ticks is not None:  # as at the first row
-            self._between.add(*self._estimate(ticked.ticks))
-        now = self._between.at(ticked.latest, ticked.phase)
+            self._between.add(*self._estimates(ticked.ticks, self._run(ticked.ticks)))
+        return self._posed(frames, ticked, self._between.at(ticked.latest, ticked.phase))
 
+    def _posed(self, frames: ImuFrames, ticked: Ticked, now: Float[np.ndarray, "row number"]) -> Motion:
+        """The motion that goes with an estimate for each row."""
         # A measured segment moves with its sensor's own samples, so it keeps what happens between ticks.
         quaternions = now[:, :_VELOCITY].reshape(-1, 2, _JOINTS, 4)
         measured = rot.multiply(ticked.rows.wxyz.take(_SITE_OF_JOINT, 1), quaternions[:, 1])
         world = rot.normalise(np.where(np.isnan(measured), quaternions[:, 0], measured).astype(np.float32, copy=False))
 
-        contacts = np.where(np.isnan(frames.insoles), now[:, _CONTACTS:_UNCERTAINTY], frames.insoles)
-        velocity, clearance = now[:, _VELOCITY:_CLEARANCE], now[:, _CLEARANCE]
-        world, positions = self._root.advance(ticked.elapsed, world, velocity, clearance, contacts)
+        contacts = np.where(np.isnan(frames.insoles), now[:, _CONTACTS:_CLIMBING], frames.insoles)
+        climbing, uncertainty = None, None
+        if now.shape[1] > _CLIMBING:
+            climbing, uncertainty = now[:, _CLIMBING], now[:, _UNCERTAINTY:].copy()
+        world, positions = self._root.advance(
+            ticked.elapsed, world, now[:, VELOCITY], now[:, _CLEARANCE], contacts, climbing
+        )
         rotations = rot.continuous(self.skeleton.to_local(world), self._last_rotations)
         self._last_rotations = rotations[-1:].copy()
-        uncertainty = now[:, _UNCERTAINTY:].copy() if now.shape[1] > _UNCERTAINTY else None
         return Motion(self.skeleton, frames.time, rotations, positions, contacts, uncertainty, sensors=frames.measured)
 
-    def _estimate(self, ticks: ImuFrames) -> tuple[Float[np.ndarray, "tick number"], Float[np.ndarray, "tick 96"]]:
-        """What the model says at each tick, and how the orientations change over the coming tick."""
-        turn = bent(self.bend) if self.bend else None
-        sensed = ticks.wxyz if turn is None else rot.multiply(ticks.wxyz, turn.take(SITE_JOINTS, 0))
+    def _run(self, ticks: ImuFrames) -> dict[str, np.ndarray]:
+        """The model's outputs for the next ticks."""
+        sensed = rot.multiply(ticks.wxyz, bent(self.bend).take(SITE_JOINTS, 0)) if self.bend else ticks.wxyz
         out = self._model.run(
             wxyz=sensed, acceleration=ticks.acceleration, insoles=ticks.insoles, height=self._height,
             state=self._state,
         )  # fmt: skip
-        self._state, count = out["next_state"], len(sensed)
-        wxyz = rot.from_matrix(out[self._rotations])
-        wxyz = wxyz if turn is None else rot.multiply(wxyz, rot.inverse(turn))
+        self._state = out["next_state"]
+        return out
+
+    def _estimates(
+        self, ticks: ImuFrames, out: dict[str, np.ndarray]
+    ) -> tuple[Float[np.ndarray, "tick number"], Float[np.ndarray, "tick 96"]]:
+        """What those outputs say at each tick, and how the orientations change over the coming tick."""
+        wxyz, count = rot.from_matrix(out[self._rotations]), len(ticks.time)
+        wxyz = rot.multiply(wxyz, rot.inverse(bent(self.bend))) if self.bend else wxyz
         correction = rot.between(ticks.wxyz.take(_SITE_OF_JOINT, 1) + _NAN_IF_FREE, wxyz)
         parts = wxyz, correction, *(out[name] for name in _SCALARS if name in out)
         change = rot.multiply(rot.pure(out["spin"] * (TICK / 2)), wxyz)
         return np.concatenate([part.reshape(count, -1) for part in parts], 1), change.reshape(count, -1)
 
 
-def _blocks(frames: ImuFrames) -> Iterator[ImuFrames]:
+def blocks(frames: ImuFrames) -> Iterator[ImuFrames]:
     start = 0
     while start < len(frames.time):
         end = min(start + _ROWS_A_BLOCK, frames.time.searchsorted(frames.time[start] + _SECONDS_A_BLOCK, "right"))

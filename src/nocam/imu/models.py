@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from nocam.files import PathLike
 
 
+LOOK_AHEAD = "look_ahead"
+"""The name of the backward pass among the parts of a model file."""
+
+
 class ImuModel(Protocol):
     """Sensors in, poses out, tick by tick. docs/architecture.md lists the arrays."""
 

@@ -11,9 +11,9 @@ from nocam.body.skeleton import DEFAULT_HEIGHT, Skeleton
 from nocam.checks import Check, enforce, passed, warning
 from nocam.imu.align import align
 from nocam.imu.calibrated_checks import AS_CALIBRATED
-from nocam.imu.estimator import PoseEstimator
 from nocam.imu.file_calibration import CalibrationTrial, calibrate
 from nocam.imu.fused_checks import listed
+from nocam.imu.look_ahead import file_estimator
 from nocam.imu.models import DenoisingSteps, load_imu_model
 from nocam.imu.poses import pose_name
 from nocam.imu.quality import POOR, Quality
@@ -96,13 +96,14 @@ def track_imu(
     model: PathLike | None = None,
     denoising_steps: DenoisingSteps = None,
     trial: CalibrationTrial | None = None,
+    causal: bool = False,
 ) -> Motion:
     skeleton, pose = Skeleton.from_height(DEFAULT_HEIGHT if height is None else height), pose_name(pose)
     calibrated = calibrated or recording.calibrated
     prepared = prepare(recording, mapping, sites, calibrated)
     assumed = ", assumed. Give yours with --height." if height is None else "."
     notes = [*prepared.notes, f"Height: {skeleton.height:.2f} m{assumed}"]
-    estimator = PoseEstimator(skeleton, load_imu_model(model, denoising_steps))
+    estimator = file_estimator(skeleton, load_imu_model(model, denoising_steps), causal)
     if not calibrated:
         done = calibrate(prepared.frames, prepared.source, pose, trial)
         placement, quality = quality_checks(done.quality, prepared.sensors)

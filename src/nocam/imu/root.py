@@ -12,6 +12,7 @@ import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.body.skeleton import FOOT_POINTS, Skeleton, joints
+from nocam.imu.elevation import Elevation
 
 if TYPE_CHECKING:
     from jaxtyping import Complex, Float
@@ -21,8 +22,10 @@ TRUST = (0.3, 0.8)
 """The contact probabilities between which a foot point goes from free to held."""
 ROLL = 0.1
 """The share of the pelvis's speed at which a planted foot rolls on."""
-SMOOTH, RELAX, SETTLE = 0.08, 0.45, 0.05
-"""Seconds in which the pelvis follows the slip, a leg gives up its lean, and the height follows the gap below."""
+BY_FEET = 0.6
+"""How far the pelvis goes by the feet, against the model's velocity. Their errors differ."""
+SMOOTH, RELAX = 0.08, 0.45
+"""Seconds in which the pelvis follows the slip, and a leg gives up its lean."""
 
 # Matrices pick and add up, since a live frame's time goes to NumPy's calls. Sides are left, right and neither.
 _SIDE_OF_JOINT = np.full(24, 2)
@@ -41,13 +44,13 @@ class RootPath:
     """Carries the pelvis's position from frame to frame. It starts above the origin. Places on the floor are X + iZ."""
 
     def __init__(self, skeleton: Skeleton) -> None:
-        self._skeleton, self._place = skeleton, 0j
+        self._skeleton, self._place, self._elevation = skeleton, 0j, Elevation()
         self.lift()
 
     def lift(self) -> None:
         """The next pose doesn't follow on from the last, so its feet say nothing of travel."""
         self._feet: np.ndarray | None = None
-        self._height: float | None = None
+        self._elevation.restart()
         self._carried = 0j, 0j, 0j, 0j
 
     def advance(
@@ -57,8 +60,9 @@ class RootPath:
         velocity: Float[np.ndarray, "frame 3"],
         clearance: Float[np.ndarray, " frame"],
         contacts: Float[np.ndarray, "frame 4"],
+        climbing: Float[np.ndarray, " frame"] | None = None,
     ) -> tuple[Float[np.ndarray, "frame 24 4"], Float[np.ndarray, "frame 24 3"]]:
-        """The joints' orientations, with the legs leaning, and their positions."""
+        """The joints' orientations, with the legs leaning, and their positions. No `climbing` means level ground."""
         relative = self._skeleton.positions(world)
         steps = velocity * elapsed[:, None]
         if self._feet is None:
@@ -74,13 +78,9 @@ class RootPath:
         world = rot.multiply(rot.normalise(lean).take(_SIDE_OF_JOINT, 1), world)
         relative = self._skeleton.positions(world)
 
-        floor = -self._skeleton.lowest(relative)
-        wanted, pull = floor + np.maximum(clearance, 0), -np.expm1(elapsed / -SETTLE)
-        height, heights = float(wanted[0]) if self._height is None else self._height, []
-        for rise, share, target, lowest in zip(*(a.tolist() for a in (steps[:, 1], pull, wanted, floor)), strict=True):
-            height = max((height + rise) * (1 - share) + target * share, lowest)
-            heights.append(height)
-        root[:, 1], self._height = heights, height
+        root[:, 1] = self._elevation.advance(
+            elapsed, steps[:, 1], -self._skeleton.lowest(relative), clearance, climbing
+        )
         return world, relative + root[:, None]
 
     def _travel(
@@ -100,7 +100,7 @@ class RootPath:
             elapsed.tolist(), steps.tolist(), slips.tolist(), weights.tolist(), strict=True
         ):
             both = on_left + on_right
-            slip = (slip_left + slip_right - ROLL * both * step) / (both if both > 1 else 1)
+            slip = BY_FEET * (slip_left + slip_right - ROLL * both * step) / (both if both > 1 else 1)
             speed += (slip - speed * seconds) / (SMOOTH + seconds)
             correction, kept = speed * seconds, RELAX / (RELAX + seconds)
             move = step - correction - play * seconds / (_PLAY_SECONDS + seconds)

@@ -13,7 +13,7 @@ from scipy.interpolate import CubicSpline
 from scipy.ndimage import maximum_filter1d
 
 from nocam.body import rotations as rot
-from nocam.body.contacts import clearance, foot_contacts, speeds
+from nocam.body.contacts import clearance, climbing, foot_contacts, speeds
 from nocam.body.editing import resample
 from nocam.body.motion import Motion
 from nocam.body.skeleton import FOLLOWS, JOINT_NAMES, MOVING, Skeleton, joints
@@ -50,6 +50,8 @@ _MASSES = {
 _MASS = sum(mass * np.isin(np.arange(len(JOINT_NAMES)), joints(name)) for name, mass in _MASSES.items())
 _RESTING_ENERGY = 4.0  # joules added to every window, so that still people are drawn too
 _FASTEST = 1.2
+_LOW = 0.38  # the share of height below which a pelvis sits, crouches or lies
+_SCARCE = 1.5  # how much more often such windows are drawn, and those on stairs
 _SHORTEST_CLIP = 10
 # A change of velocity, from one frame to the next, that no body makes; and how many frames on each side it spoils.
 _GLITCH_ANGLE, _GLITCH_METRES, _GLITCH_REACH = np.radians(20), 0.06, 4
@@ -74,6 +76,7 @@ class Windows:
     """World rotations of the moving joints."""
     positions: Float[np.ndarray, "window time 24 3"]
     clearance: Float[np.ndarray, "window time"]
+    climbing: Bool[np.ndarray, "window time"]
     levers: Float[np.ndarray, "window lever 24"]
     height: Float[np.ndarray, " window"]
     sensors: ImuFrames | None = None
@@ -124,6 +127,8 @@ class Corpus:
             world=rot.continuous(motion.world_rotations[:, MOVING]).astype(np.float32),
             root=motion.positions[:, 0].astype(np.float32),
             clearance=clearance(motion),
+            climbing=climbing(motion),
+            low=motion.positions[:, 0, 1] - motion.skeleton.lowest(motion.positions) < _LOW * motion.skeleton.height,
             energy=speeds(motion.positions, FPS) ** 2 @ _MASS / 2,
             planted=foot_contacts(motion.positions, FPS).min(-1),
             glitches=unusable if motion.present is None else unusable | ~motion.present,
@@ -132,7 +137,9 @@ class Corpus:
     def finish(self) -> Self:
         if not self._lengths:
             raise NocamError(f"The data hold no clip of {_SHORTEST_CLIP} frames or more. Give longer motions.")
-        self.world, self.root, self.clearance, self.energy, self.planted, self.glitches = self._poses.finish().values()
+        self.world, self.root, self.clearance, self.climbing, self.low, self.energy, self.planted, self.glitches = (
+            self._poses.finish().values()
+        )
         self._recorded = self._sensors.finish()
         self.lengths, solvers = np.array(self._lengths), np.array(self._solvers)
         self.clip = np.repeat(np.arange(len(self.lengths), dtype=np.int32), self.lengths)
@@ -182,7 +189,10 @@ class Corpus:
         usable = (clip == self.clip[ends]) & (total(self.glitches) == 0)
         # A short clip has few starts; it still counts by its length, up to a point.
         share = self.weights * np.minimum(self.lengths / np.maximum(self.lengths - span, 1), 5)
-        return np.cumsum(usable * share[clip] * (total(self.energy) / span + _RESTING_ENERGY) ** self.energy_power)
+        scarce = 1 + _SCARCE * total(self.climbing | self.low) / span
+        return np.cumsum(
+            usable * share[clip] * scarce * (total(self.energy) / span + _RESTING_ENERGY) ** self.energy_power
+        )
 
     def holds(self, frames: int) -> bool:
         return bool(self.odds(frames)[-1:].any())
@@ -240,7 +250,16 @@ class Corpus:
         positions = relative + (root * size[:, None, None])[:, :, None]
         height = np.array([skeleton.height for skeleton in skeletons], np.float32)
         sensors = self._recorded_at(index, clips)
-        return Windows(world, positions, self.clearance[index] * size[:, None], levers, height, sensors, places)
+        return Windows(
+            world,
+            positions,
+            self.clearance[index] * size[:, None],
+            self.climbing[index],
+            levers,
+            height,
+            sensors,
+            places,
+        )
 
     def _recorded_at(self, index: np.ndarray, clips: list[int]) -> ImuFrames | None:
         if not (real := np.array([clip in self._sensor_shifts for clip in clips])).any():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import io
 import json
 import warnings
@@ -18,8 +19,8 @@ from torch import Tensor, nn
 from nocam.body.skeleton import JOINT_NAMES, PARENTS, PROPORTIONS
 from nocam.errors import NocamError
 from nocam.files import atomic_write
-from nocam.learn.recipe import Network, Recipe
-from nocam.runtime.model import DESCRIPTION_KEY, FORMAT_VERSION, Model
+from nocam.learn.recipe import Graph, Network, Recipe
+from nocam.runtime.model import DESCRIPTION_KEY, FORMAT_VERSION, PART_PREFIX, Model
 
 if TYPE_CHECKING:
     from nocam.files import PathLike
@@ -29,12 +30,12 @@ _HALVE_ABOVE = 4096
 
 
 class _Inference(nn.Module):
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, method: str) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.method = network, method
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        return self.network.infer(*inputs)
+        return getattr(self.network, self.method)(*inputs)
 
 
 @contextmanager
@@ -50,12 +51,32 @@ def _plain_attention() -> Iterator[None]:
 
 def export(network: Network, recipe: Recipe, path: PathLike, credits: list[str], training: dict[str, Any]) -> None:
     """Write the model file. Weights keep their PyTorch names, so the file can also start another training run."""
-    graph, buffer = network.graph(), io.BytesIO()
+    graph = network.graph()
+    model = _traced(network, "infer", graph)
+    parts = {
+        PART_PREFIX + name: base64.b64encode(_traced(network, name, part).SerializeToString()).decode()
+        for name, part in graph.parts.items()
+    }
+    description = {
+        "format_version": FORMAT_VERSION,
+        "kind": recipe.kind,
+        "recipe": {"name": recipe.name, "settings": asdict(recipe)},
+        "skeleton": {"joint_names": JOINT_NAMES, "parents": PARENTS.tolist(), "proportions": PROPORTIONS.tolist()},
+        "credits": credits,
+        "training": training,
+    }
+    onnx.helper.set_model_props(model, {DESCRIPTION_KEY: json.dumps(description), **parts})
+    with atomic_write(path) as file:
+        file.write(model.SerializeToString())
+
+
+def _traced(network: Network, method: str, graph: Graph) -> onnx.ModelProto:
+    buffer = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad(), _plain_attention():
         # The tracing exporter is deprecated, but it alone keeps a recurrent layer as one operator of any length.
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            _Inference(network).eval(),
+            _Inference(network, method).eval(),
             tuple(graph.inputs.values()),
             buffer,  # type: ignore[arg-type]
             input_names=list(graph.inputs),
@@ -67,17 +88,7 @@ def export(network: Network, recipe: Recipe, path: PathLike, credits: list[str],
         )
     model = onnx.load_from_string(buffer.getvalue())
     _store_as_half(model.graph)
-    description = {
-        "format_version": FORMAT_VERSION,
-        "kind": recipe.kind,
-        "recipe": {"name": recipe.name, "settings": asdict(recipe)},
-        "skeleton": {"joint_names": JOINT_NAMES, "parents": PARENTS.tolist(), "proportions": PROPORTIONS.tolist()},
-        "credits": credits,
-        "training": training,
-    }
-    onnx.helper.set_model_props(model, {DESCRIPTION_KEY: json.dumps(description)})
-    with atomic_write(path) as file:
-        file.write(model.SerializeToString())
+    return model
 
 
 def _store_as_half(graph: onnx.GraphProto) -> None:
@@ -92,12 +103,18 @@ def _store_as_half(graph: onnx.GraphProto) -> None:
 
 def load_weights(network: Network, model: Model) -> None:
     """Give `network` the weights in a model file. Parts that the file lacks stay as they are."""
-    graph = onnx.load(model.path, load_external_data=False).graph
-    stored = {weights.name.removesuffix(_HALF): onnx.numpy_helper.to_array(weights) for weights in graph.initializer}
-    # The exporter stores equal tensors once, and gives the others their names through an Identity.
-    stored |= {n.output[0]: stored[n.input[0]] for n in graph.node if n.op_type == "Identity" and n.input[0] in stored}
+    main = onnx.load(model.path, load_external_data=False)
+    parts = [base64.b64decode(entry.value) for entry in main.metadata_props if entry.key.startswith(PART_PREFIX)]
+    stored: dict[str, np.ndarray] = {}
+    for graph in (each.graph for each in (main, *map(onnx.load_from_string, parts))):
+        stored |= {each.name.removesuffix(_HALF): onnx.numpy_helper.to_array(each) for each in graph.initializer}
+        # The exporter stores equal tensors once, and gives the others their names through an Identity.
+        copies = [node for node in graph.node if node.op_type == "Identity" and node.input[0] in stored]
+        stored |= {node.output[0]: stored[node.input[0]] for node in copies}
     weights = {name.removeprefix(_PREFIX): torch.tensor(array) for name, array in stored.items()}
     try:
-        network.load_state_dict(weights, strict=False)
+        lacking, spare = network.load_state_dict(weights, strict=False)
     except RuntimeError as error:
         raise NocamError(f"{model.path} holds a network of another size. Leave its size settings alone.") from error
+    if lacking and any(name.endswith(".weight") for name in spare):
+        raise NocamError(f"{model.path} holds a network of another design: it has no {lacking[0]}. Leave out --from.")

@@ -17,6 +17,20 @@ class Residual(nn.Module):
         return features + self.layers(features)
 
 
+class Gated(nn.Module):
+    """`Residual` with products of features in the hidden layer, as composing rotations takes."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.inner = width * 3 // 2
+        self.norm = nn.LayerNorm(width)
+        self.up, self.down = nn.Linear(width, 2 * self.inner), nn.Linear(self.inner, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        gate, value = self.up(self.norm(features)).split(self.inner, -1)
+        return features + self.down(nn.functional.silu(gate) * value)
+
+
 class Recurrent(nn.Module):
     """A GRU added to its own input, over (time, batch, width)."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from math import inf
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol, Self, get_args
@@ -38,6 +38,8 @@ class Graph:
     outputs: tuple[str, ...]
     free_axes: dict[str, dict[int, str]]
     """The axes of each input that may have any length."""
+    parts: dict[str, Graph] = field(default_factory=dict)
+    """Further graphs for the same file, each under the name of the network's method that it runs."""
 
 
 class Network(nn.Module, ABC):
@@ -67,6 +69,8 @@ class Recipe(ABC):
     name: ClassVar[str]
     kind: ClassVar[str]
     """The interface of the exported graph, which decides the tracker that runs it."""
+    fine_tuning: ClassVar[Mapping[str, Any]] = {}
+    """The settings that change, unless they are given, in a run that starts from a model."""
 
     steps: int = 20_000
     """The budget when none is given."""
@@ -86,7 +90,7 @@ class Recipe(ABC):
 
     def changed(self, settings: Mapping[str, Any]) -> Self:
         """This recipe with other values, given as such or as the text that a user typed."""
-        names = [field.name for field in fields(self)]
+        names = [setting.name for setting in fields(self)]
         if wrong := next((name for name in settings if name not in names), None):
             raise unknown("setting", wrong, names)
         recipe = replace(self, **{name: _like(getattr(self, name), value, name) for name, value in settings.items()})

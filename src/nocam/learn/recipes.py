@@ -47,4 +47,4 @@ def recipe_named(name: str, changes: Mapping[str, Any], start: str | None = None
         raise NocamError(f"{model.path} is on another skeleton than {name}. Leave out --from.")
     own = {field.name for field in fields(recipe)} - {field.name for field in fields(Recipe)}
     inherited = {key: value for key, value in model.description["recipe"]["settings"].items() if key in own}
-    return recipe.changed(inherited).changed(changes), model
+    return recipe.changed({**inherited, **recipe.fine_tuning}).changed(changes), model

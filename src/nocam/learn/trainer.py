@@ -136,8 +136,7 @@ class _Trainer:
             raise NocamError(f"{self.checkpoint} is not a checkpoint of nocam's. Choose another folder.") from error
         if run.step == 0 and not self.model_file.exists():
             return  # nothing was learnt, so there is nothing to protect
-        # A setting that is newer than the checkpoint doesn't count as changed.
-        if changed := [name for name, value in self.run.identity.items() if run.identity.get(name, value) != value]:
+        if changed := [name for name, value in self.run.identity.items() if run.identity.get(name) != value]:
             raise NocamError(
                 f"{self.folder} holds a run with {changed[0]} = {run.identity.get(changed[0])}. "
                 "Repeat its command to go on with it, or choose another folder."

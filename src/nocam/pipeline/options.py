@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
     Inputs = PathLike | Iterable[PathLike]
 
-_FOR_IMUS = ("map", "sites", "calibrated", "rig", "denoising_steps", "calibration", "calibration_angles")
+_FOR_IMUS = ("map", "sites", "calibrated", "rig", "denoising_steps", "calibration", "calibration_angles", "causal")
 
 
 @dataclass
@@ -52,6 +52,7 @@ class Options:
     fps: float | None = None
     osim: PathLike | None = None
     in_place: bool = False
+    causal: bool = False
 
     def __post_init__(self) -> None:
         self.map = self.pairs = sensor_pairs(self.map)

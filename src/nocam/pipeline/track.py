@@ -50,6 +50,7 @@ def track(
     fps: float | None = None,
     osim: PathLike | None = None,
     in_place: bool = False,
+    causal: bool = False,
 ) -> Motion:
     """Full-body motion from the files of one recording. The options are those of `nocam track`.
 
@@ -74,10 +75,11 @@ def track(
         fps: Frames a second of the result; by default, the input's rate.
         osim: A scaled OpenSim model. The motion gets its `coordinates` and, unless `height` is given, its height.
         in_place: Remove the travel, as on a treadmill.
+        causal: Leave out the pass that looks ahead, so that the IMUs' poses are those of `ImuTracker`.
     """
     options = Options(
         height, map, rig, sites, calibrated, pose, calibration, calibration_angles, radar_height, radar_tilt, model,
-        denoising_steps, rate, fps, osim, in_place,
+        denoising_steps, rate, fps, osim, in_place, causal,
     )  # fmt: skip
     motion, *others = _people(inputs, options)
     more = f"The radar saw {1 + len(others)} people. This one moved the longest; `nocam.track_people` gives them all."
@@ -135,7 +137,7 @@ def track_trial(
         def tracked(stretch: ImuRecording) -> Motion:
             return track_imu(
                 stretch, height, mapping, options.sites, options.calibrated, pose, options.model,
-                options.denoising_steps, calibration,
+                options.denoising_steps, calibration, options.causal,
             )  # fmt: skip
 
         motion = track_stretches(recording, tracked)

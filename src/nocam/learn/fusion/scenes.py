@@ -18,8 +18,8 @@ from nocam.fusion.echoes import echoes_about
 from nocam.fusion.history import History
 from nocam.fusion.movement import facing, on_floor
 from nocam.fusion.simulate import in_the_room
-from nocam.imu.estimator import PoseEstimator
 from nocam.imu.faults import TYPICAL
+from nocam.imu.look_ahead import file_estimator
 from nocam.imu.models import ImuModel
 from nocam.imu.simulate import simulate_imu
 from nocam.imu.sites import SITES, SIX_SITES
@@ -90,7 +90,8 @@ class Scenes:
     def _tracked(self, truth: Motion, rng: np.random.Generator) -> Motion:
         faults = replace(TYPICAL.scaled(rng.uniform(0.3, 1.7)), placement=1, heading=radians(rng.uniform(1, 8)))
         frames = simulate_imu(truth, _sites(rng), faults, seed=int(rng.integers(1 << 31)))
-        return PoseEstimator(Skeleton.from_height(truth.skeleton.height), self._model).track(frames)
+        live = rng.random() < 0.5
+        return file_estimator(Skeleton.from_height(truth.skeleton.height), self._model, causal=live).track(frames)
 
 
 def _history(motion: Motion) -> History:

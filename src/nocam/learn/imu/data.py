@@ -14,13 +14,26 @@ from nocam.imu.recording import TICK, ImuFrames
 from nocam.imu.simulate import sense
 from nocam.imu.sites import SITE_GROUPS, SITE_JOINTS, SITES
 from nocam.learn.corpus import FPS, Corpus, Windows, corpus_credits
+from nocam.learn.imu.stairs import on_stairs
 from nocam.learn.recipe import Arrays
 
 STRIDE = round(FPS * TICK)
 # Short windows teach the cold start and admit short clips; long ones keep the carried state stable.
 _WINDOW_TICKS, _WINDOW_ODDS = (24, 48, 144), (0.2, 0.55, 0.25)
-_CLEAN = Faults(placement=1)
 _FLAKY = Faults(lost_samples=0.2, outages=0.15)
+# The sets that people wear most, with their odds. A site without a side stands for both.
+_USUAL_SETS = {
+    "pelvis head wrist shank": 4, "pelvis shank": 2, "wrist shank": 1, "pelvis thigh shank foot": 1, "pelvis foot": 0.7,
+    "head wrist": 0.7, "pelvis head wrist foot": 0.6, "pelvis torso thigh shank foot": 0.5,
+    "pelvis torso thigh shank": 0.5,
+}  # fmt: skip
+_USUAL_SHARE, _STAIRS = 0.4, 0.22
+
+
+def usual_sites(rng: np.random.Generator, count: int) -> np.ndarray:
+    worn = np.array([[site.endswith(tuple(names.split())) for site in SITES] for names in _USUAL_SETS])
+    odds = np.array([*_USUAL_SETS.values()])
+    return rng.choice(worn, count, p=odds / odds.sum())
 
 
 def random_sites(rng: np.random.Generator, count: int) -> np.ndarray:
@@ -64,12 +77,14 @@ class ImuData:
         ticks = ticks if corpus.holds(STRIDE * (ticks + 1) + 1) else _WINDOW_TICKS[0]
         count, frames = max(self.batch_ticks // ticks, 4), STRIDE * (ticks + 1) + 1
         windows = corpus.windows(rng, count, frames, augment)
+        if augment and windows.sensors is None:
+            windows = on_stairs(windows, rng.random(count) < _STAIRS, rng)
         time, segments = np.arange(frames) / FPS, windows.world[:, :, FOLLOWS[SITE_JOINTS]]
         at_ticks = slice(STRIDE - 1, None, STRIDE)
         contacts = foot_contacts(windows.positions, FPS)[:, at_ticks].astype(np.float32)
 
-        # Half of the windows have perfect sensors; the rest come in two degrees of fault.
-        clean = _CLEAN if windows.places is None else Faults()
+        # Half of the windows have perfect sensors, mostly near their usual places; the rest have two degrees of fault.
+        clean = Faults(placement=rng.random() ** 2) if windows.places is None else Faults()
         kinds = clean, replace(TYPICAL.scaled(rng.uniform(0.2, 1)), placement=1), TYPICAL.scaled(rng.uniform(1, 2))
         parts = np.split(np.arange(count), [count // 2, count * 3 // 4])
         sensed = [_sense(windows, part, segments, faults, rng) for part, faults in zip(parts, kinds, strict=True)]
@@ -91,7 +106,8 @@ class ImuData:
         since = np.arange(ticks)[:, None] - blackout_start
         blackout = some(0.06, 1, 1) & (since >= 0) & (since < rng.integers(1, max(ticks // 2, 20), (count, 1, 1)))
         flaky = some(0.12, 1, 1) & losses(sensors, _FLAKY.scaled(rng.uniform(0.2, 1.2)), rng)
-        sensors = lose(sensors, ~random_sites(rng, count)[:, None] | flaky | blackout)
+        worn = np.where(some(_USUAL_SHARE, 1), usual_sites(rng, count), random_sites(rng, count))
+        sensors = lose(sensors, ~worn[:, None] | flaky | blackout)
 
         by_time = {
             "wxyz": sensors.wxyz,
@@ -100,6 +116,7 @@ class ImuData:
             "axes": rot.to_matrix(windows.world[:, at_ticks]).transpose(0, 1, 3, 4, 2),
             "root": windows.positions[:, at_ticks, 0],
             "clearance": windows.clearance[:, at_ticks],
+            "climbing": windows.climbing[:, at_ticks].astype(np.float32),
             "contacts": contacts,
         }
         return {

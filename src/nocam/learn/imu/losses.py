@@ -11,7 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 from nocam.body.skeleton import FOOT_POINTS, joints
 from nocam.imu.recording import TICK
 from nocam.learn.imu import geometry as geo
-from nocam.learn.imu.encoder import Estimate
+from nocam.learn.imu.decoder import Estimate
 from nocam.learn.recipe import Batch
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
     from nocam.learn.imu.geometry import Axes, Vectors
 
+COVERAGE = 0.9
+"""The share of the time in which `uncertainty` holds a joint."""
 _WATCHED = [*FOOT_POINTS, *joints("pelvis", "knee", "head", "elbow", "wrist")]
 
 
@@ -37,6 +39,11 @@ def angles(difference: Float[Tensor, "time batch 3 lever"], floor: float) -> Flo
     return (squares / 2 + floor**2).sqrt()
 
 
+def log_distances(error: Float[Tensor, "time batch 3 lever"], batch: Batch) -> Float[Tensor, "time batch 24"]:
+    """Of how far each joint lies from the true one about the pelvis, as a share of height."""
+    return (geo.length(positions(error, batch["levers"]), 0.002).squeeze(2) / batch["height"][:, None]).log()
+
+
 def pose_losses(estimate: Estimate, batch: Batch, unit_levers: Float[Tensor, "lever 24"]) -> dict[str, Tensor]:
     """Distances, not their squares: the figures that users see are mean distances too."""
     world_from_heading = estimate.heading_from_world.transpose(-1, -2)
@@ -53,13 +60,20 @@ def pose_losses(estimate: Estimate, batch: Batch, unit_levers: Float[Tensor, "le
     feet = axes @ unit_levers[:, FOOT_POINTS] * batch["height"][:, None, None]
     slide = geo.length(feet.diff(dim=0) + step[:-1], 0.001).squeeze(2) * contacts[:-2] * contacts[1:-1]
     spin = estimate.heading_from_world @ geo.turn_between(truth, batch["axes"][1:]) / TICK
+    # Joints that can only be guessed count for less, or their noise would drown what can be learnt of the others.
+    focus = (0.2 / estimate.spread.detach()[:, :, 0].clamp(min=0.1)) ** 0.7
+    beyond = log_distances(error.detach(), batch) - estimate.log_radius
     return {
-        "rotation": 0.4 * angles(error, 0.01).mean() + angles(aligned_error, 0.01).mean(),
+        "rotation": 1.5 * (focus * (0.4 * angles(error, 0.01) + angles(aligned_error, 0.01))).mean(),
         "smoothness": 1.5 * angles(error.diff(dim=0), 0.005).mean() + 4 * geo.length(moved.diff(dim=0), 0.001).mean(),
         "position": geo.length(positions(aligned_error, batch["levers"]), 0.005).mean(),
         "travel": (0.25 * geo.length(step_error, 0.001).mean() + 0.4 * geo.length(travel_error, 0.001).mean()) / TICK,
+        # Small beside the travel, and would be drowned by it.
+        "rise": (0.4 * step_error[:, :, 1].abs().mean() + 0.8 * travel_error[:, :, 1].abs().mean()) / TICK,
         "slide": 0.25 * slide.mean() / TICK,
         "spin": 0.04 * geo.length(estimate.spin - spin, 0.05).mean(),
         "contacts": 0.1 * binary_cross_entropy_with_logits(estimate.contact_logits, contacts[:-1]),
         "clearance": smooth_l1_loss(estimate.clearance, batch["clearance"][:-1], beta=0.005),
+        "climbing": 0.1 * binary_cross_entropy_with_logits(estimate.climbing_logit, batch["climbing"][:-1]),
+        "radius": 0.05 * torch.maximum(COVERAGE * beyond, (COVERAGE - 1) * beyond).mean(),
     }
