@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose
 
 from nocam import NocamError
 from nocam.body import rotations as rot
-from nocam.imu.align import align, period_of
+from nocam.body.timing import period_of
+from nocam.imu.align import align
 from nocam.imu.recording import ImuRecording, ImuStream
 from nocam.imu.sensor_sites import assign_sites
 

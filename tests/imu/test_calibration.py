@@ -11,20 +11,10 @@ from nocam.body.editing import chain, standing
 from nocam.body.skeleton import joints
 from nocam.imu.recording import ImuRecording
 from nocam.imu.simulate import as_reported, simulate_imu
-from nocam.imu.sites import SIX_SITES
 
 
 def track(frames, **options):
     return nocam.track(frames.recording("walk.csv"), height=1.75, **options)
-
-
-def ga(estimate, truth):
-    return metrics.global_angles(estimate, truth).mean()
-
-
-@pytest.fixture(scope="module")
-def sensed(walk):
-    return simulate_imu(walk, SIX_SITES)
 
 
 @pytest.fixture(scope="module")
@@ -33,21 +23,21 @@ def ideal(sensed):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_any_strapping_and_facing_gives_the_calibrated_result(walk, sensed, ideal, seed):
+def test_any_strapping_and_facing_gives_the_calibrated_result(ga, walk, sensed, ideal, seed):
     motion = track(as_reported(sensed, seed))
     assert ga(motion, walk) < ga(ideal, walk) + 2
     assert np.linalg.norm(motion.positions[-1, 0] - ideal.positions[-1, 0]) < 0.4
     assert "arms down" in motion.notes[-1]
 
 
-def test_sensors_need_not_share_a_heading(walk, rng):
+def test_sensors_need_not_share_a_heading(ga, walk, rng):
     sensed = simulate_imu(walk, [site for site in SITES if site.endswith(("pelvis", "thigh", "shank", "foot"))])
     frames = as_reported(sensed)
     frames = replace(frames, wxyz=rot.multiply(rot.about(rot.Z, rng.uniform(-np.pi, np.pi, 13)), frames.wxyz))
     assert ga(track(frames), track(sensed, calibrated=True)) < 3
 
 
-def test_a_t_pose_of_0_8_seconds_is_enough(walk):
+def test_a_t_pose_of_0_8_seconds_is_enough(ga, walk):
     truth = chain([standing(walk.skeleton, 0.8, 60, "t-pose"), walk.cut(slice(60, 480))])
     frames = as_reported(simulate_imu(truth, "all"))
     motion = track(frames, pose="T-pose")
@@ -55,7 +45,7 @@ def test_a_t_pose_of_0_8_seconds_is_enough(walk):
     assert "T-pose" in motion.notes[-1]
 
 
-def test_orientation_alone_is_enough(walk, sensed, ideal):
+def test_orientation_alone_is_enough(ga, walk, sensed, ideal):
     frames = as_reported(sensed)
     assert ga(track(replace(frames, acceleration=frames.acceleration * np.nan)), walk) < ga(ideal, walk) + 3
 
@@ -66,7 +56,7 @@ def gyroscopes(frames):
         yield replace(stream, wxyz=None, gyroscope=np.concatenate([0 * turns[:1], turns]))
 
 
-def test_gyroscopes_stand_in_for_quaternions(sensed, ideal):
+def test_gyroscopes_stand_in_for_quaternions(ga, sensed, ideal):
     recording = ImuRecording(tuple(gyroscopes(as_reported(sensed))))
     assert ga(nocam.track(recording, height=1.75), ideal) < 5
 

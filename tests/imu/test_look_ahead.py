@@ -22,11 +22,6 @@ def track(frames, **options):
     return nocam.track(frames.recording("walk.csv"), height=1.75, calibrated=True, **options)
 
 
-@pytest.fixture(scope="module")
-def sensed(walk):
-    return simulate_imu(walk, SIX_SITES)
-
-
 def test_files_look_ahead_unless_told_not_to(cli, sensed, tmp_path):
     assert np.abs(track(sensed.cut(slice(200))).positions - track(sensed).positions[:200]).max() > 2e-3
     recording = tmp_path / "walk.csv"

@@ -35,15 +35,6 @@ def step_through(frames, tracker):
         yield tracker.step(time, samples | dict(zip(CONTACT_NAMES, insoles, strict=True)))
 
 
-def ga(estimate, truth):
-    return metrics.global_angles(estimate, truth).mean()
-
-
-@pytest.fixture(scope="module")
-def sensed(walk):
-    return simulate_imu(walk, SIX_SITES)
-
-
 @pytest.fixture(scope="module")
 def usual(sensed):
     return track(sensed)
@@ -72,7 +63,7 @@ def test_later_samples_change_nothing(sensed, usual):
 
 
 @pytest.mark.parametrize("rate", [20, 50, 240])
-def test_the_rate_hardly_matters(walk, usual, rate):
+def test_the_rate_hardly_matters(ga, walk, usual, rate):
     motion = track(simulate_imu(walk, SIX_SITES, rate=rate))
     assert motion.fps == pytest.approx(rate)
     assert ga(resample(motion, 20), resample(usual, 20)) < 1.5
@@ -95,13 +86,13 @@ def test_a_measured_segment_keeps_a_tremor_of_17_hz(walk):
     assert 2 * (rot.to_rotvec(rot.between(without, forearm))[:, 2] * wave).mean() == pytest.approx(0.03, rel=0.1)
 
 
-def test_more_sensors_give_less_error_and_less_uncertainty(walk, usual):
+def test_more_sensors_give_less_error_and_less_uncertainty(ga, walk, usual):
     one, everything = track(simulate_imu(walk, "head")), track(simulate_imu(walk, "all"))
     assert ga(everything, walk) < ga(usual, walk) < ga(one, walk)
     assert everything.uncertainty.mean() < usual.uncertainty.mean() < one.uncertainty.mean()
 
 
-def test_the_pose_outlasts_the_loss_of_every_sensor(walk, sensed, usual):
+def test_the_pose_outlasts_the_loss_of_every_sensor(ga, walk, sensed, usual):
     lost = (walk.time >= 3) & (walk.time < 5)
     motion = track(lose(sensed, lost[:, None]))
     assert all(np.isfinite(array).all() for array in motion.per_frame().values())
@@ -125,7 +116,7 @@ def test_insoles_are_believed(walk):
     assert metrics.pose_errors(with_them, walk)["legsLA °"] < metrics.pose_errors(without, walk)["legsLA °"]
 
 
-def test_sensors_may_push_on_their_own_clocks(walk, usual, rng):
+def test_sensors_may_push_on_their_own_clocks(ga, walk, usual, rng):
     fine, tracker = simulate_imu(walk, SIX_SITES, rate=1000), ImuTracker(1.75, calibrated=True)
     for site, stride in zip(SIX_SITES, (5, 10, 17, 20, 8, 11), strict=True):
         for row in range(rng.integers(stride), len(fine.time), stride):
@@ -137,7 +128,7 @@ def test_sensors_may_push_on_their_own_clocks(walk, usual, rng):
 
 
 @pytest.mark.parametrize("gyroscopes", [False, True])
-def test_live_calibration_waits_for_stillness_then_learns_the_facing(walk, sensed, usual, gyroscopes):
+def test_live_calibration_waits_for_stillness_then_learns_the_facing(ga, walk, sensed, usual, gyroscopes):
     frames, tracker = as_reported(sensed, seed=4), ImuTracker(1.75)
     spins = rot.to_rotvec(rot.between(frames.wxyz[np.r_[0, : len(walk) - 1]], frames.wxyz)) * 60
     poses = []

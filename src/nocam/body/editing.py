@@ -111,6 +111,11 @@ def standing_rotations(pose: str = "arms-down") -> Float[np.ndarray, "24 4"]:
     return rotations
 
 
+def standing_world(pose: str = "arms-down") -> Float[np.ndarray, "24 4"]:
+    """`standing_rotations` in the world."""
+    return Skeleton.from_height().to_world(standing_rotations(pose))
+
+
 def standing(skeleton: Skeleton, seconds: float, fps: float, pose: str = "arms-down") -> Motion:
     """Someone standing still at the origin."""
     time = even_times(0, seconds, fps)

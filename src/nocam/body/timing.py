@@ -11,12 +11,14 @@ from nocam.errors import NocamError
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float, Int
+    from numpy.typing import ArrayLike
 
     from nocam.body.motion import Motion
 
 MAX_FRAMES = 10_000_000
 """The longest motion: 27 hours at 100 Hz."""
 MAX_FPS = 10_000
+_ROUNDED = 0.15  # periods by which a whole rate may miss the last stamp
 
 
 def check_fps(fps: float) -> None:
@@ -27,6 +29,21 @@ def check_fps(fps: float) -> None:
 def frame_rate(motion: Motion) -> float:
     """The rate that a file states, free of rounding noise; 1 for a single frame."""
     return float(f"{motion.fps:.10g}") if len(motion) > 1 else 1.0
+
+
+def usual_step(steps: Float[np.ndarray, " step"], quantile: float = 0.5) -> float:
+    """The mean of the steps in which no frame was lost, if those up to that quantile are among them."""
+    return float(steps[steps < 1.5 * np.quantile(steps, quantile, method="lower")].mean())
+
+
+def period_of(time: Float[np.ndarray, " sample"]) -> float:
+    """The time between samples, lost ones counted; infinite for a single sample."""
+    if len(time) < 2:
+        return np.inf
+    steps, span = np.diff(time), time[-1] - time[0]
+    period = span / np.maximum((steps / usual_step(steps, 0.3)).round(), 1).sum()
+    whole = round(1 / period)  # stamps are rounded, and most rates are whole numbers
+    return 1 / whole if abs(span * whole - span / period) < _ROUNDED else float(period)
 
 
 def even_times(start: float, end: float, fps: float) -> Float[np.ndarray, " time"]:
@@ -57,3 +74,9 @@ def stretches(mask: Bool[np.ndarray, " time"]) -> Int[np.ndarray, "stretch 2"]:
 
 def blocks(count: int, size: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, count, size))
+
+
+def peak_offset(before: ArrayLike, at: ArrayLike, after: ArrayLike) -> np.ndarray:
+    """Where the parabola through three evenly spaced values peaks, in steps from the middle one; at most one."""
+    curvature = 2 * (np.multiply(2, at) - before - after)
+    return np.minimum(np.maximum(np.subtract(after, before) / np.maximum(curvature, 1e-12), -1), 1)

@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from nocam.body.timing import peak_offset
 from nocam.fusion.history import History
 from nocam.fusion.movement import SPAN, on_floor
 
@@ -20,11 +21,6 @@ MEMORY = 40.0
 _AROUND = _STEP * np.arange(-11, 22)
 _PULL = 10.0
 """Toward the delay of the poses, in seconds of perfect correlation for a squared second."""
-
-
-def peak_offset(before: float, at: float, after: float) -> float:
-    """Where the parabola through three evenly spaced values peaks, in steps from the middle one."""
-    return min(max((after - before) / max(2 * (2 * at - before - after), 1e-12), -1), 1)
 
 
 def best_delay(fit: np.ndarray) -> tuple[int, float]:

@@ -11,8 +11,7 @@ from scipy import fft
 from nocam.body.keypoints import keypoints as keypoints_of
 from nocam.body.motion import Motion
 from nocam.body.presence import presence
-from nocam.body.timing import bracket, even_times
-from nocam.fusion.clock import peak_offset
+from nocam.body.timing import bracket, even_times, peak_offset
 from nocam.fusion.movement import SPAN, energy, facing, movement, on_floor
 from nocam.fusion.wearer import Registration
 
@@ -88,7 +87,7 @@ def find_match(imu: Motion, people: Sequence[Motion]) -> Match | None:
     if agreements[:, best].max() < _UNRELATED:
         return None
     shift = best if best < len(ours.known) else best - size
-    fine = peak_offset(*evidence.take([best - 1, best, best + 1], mode="wrap"))
+    fine = float(peak_offset(*evidence.take([best - 1, best, best + 1], mode="wrap")))
 
     openings = []
     for theirs, agreement in zip(others, agreements[:, best], strict=True):

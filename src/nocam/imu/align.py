@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.timing import even_times
+from nocam.body.timing import even_times, period_of
 from nocam.errors import NocamError
 from nocam.imu.orientation import whole_orientation
 from nocam.imu.recording import ImuFrames, ImuRecording, ImuStream
@@ -18,17 +18,6 @@ if TYPE_CHECKING:
     from jaxtyping import Float
 
 _SNAP, _ADJACENT = 0.15, 1.6  # in periods: a sample this close counts as on time; two this far apart are neighbours
-
-
-def period_of(time: Float[np.ndarray, " sample"]) -> float:
-    """The time between samples, lost ones counted; infinite for a single sample."""
-    if len(time) < 2:
-        return np.inf
-    steps, span = np.diff(time), time[-1] - time[0]
-    usual = np.quantile(steps, 0.3)
-    period = span / np.maximum((steps / steps[steps < 1.5 * usual].mean()).round(), 1).sum()
-    whole = round(1 / period)  # stamps are rounded, and most rates are whole numbers
-    return 1 / whole if abs(span * whole - span / period) < _SNAP else float(period)
 
 
 def align(recording: ImuRecording, streams: Mapping[str, ImuStream], source: str) -> ImuFrames:

@@ -12,15 +12,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.editing import standing_rotations
-from nocam.body.skeleton import Skeleton
+from nocam.body.editing import standing_world
 from nocam.imu.sites import SITE_GROUPS, SITE_JOINTS
 from nocam.runtime.model import Model, load_model
 
 if TYPE_CHECKING:
     from jaxtyping import Float, Int
 
-HANGING = Skeleton.from_height().to_world(standing_rotations())[SITE_JOINTS]
+HANGING = standing_world()[SITE_JOINTS]
 """The segments of someone standing with the arms down. The network sees each segment's turn from there."""
 ERROR_UNITS = np.radians([15, 8, 15, 8], dtype=np.float32)
 """A sensor's error is its heading's, then its mounting's about X, Y and Z. These are their sizes at a doubt of 1."""

@@ -4,20 +4,9 @@ from __future__ import annotations
 
 import re
 
-from nocam.imu.sites import SITES, site_index
+from nocam.imu.sites import SITE_WORDS, SITES, site_index
 
 UNUSED = "none"
-# The best word for a site comes first: a sensor on the hips outranks one on the lower back.
-_WORDS = {
-    "pelvis": ("pelvis", "sacrum", "hips", "hip", "waist", "lumbar", "lower back"),
-    "torso": ("torso", "sternum", "chest", "t8", "thorax", "trunk", "upper back"),
-    "head": ("head", "forehead", "headphone"),
-    "upper_arm": ("upper arm", "upperarm", "humerus"),
-    "wrist": ("wrist", "forearm", "fore arm", "lower arm", "lowerarm", "radius", "ulna"),
-    "thigh": ("thigh", "upper leg", "upperleg", "femur"),
-    "shank": ("shank", "lower leg", "lowerleg", "tibia", "shin", "calf", "ankle"),
-    "foot": ("foot", "calcn"),
-}
 _SIDES = {"left": "left_", "l": "left_", "right": "right_", "r": "right_"}
 
 
@@ -33,7 +22,7 @@ def site_in(label: str) -> tuple[str, int] | None:
     """The one site that a label such as "Left Lower Leg 64F61CB3" names, and the rank of its word, 0 for the best."""
     words = words_of(label)
     text = f" {' '.join(words)} "
-    named = {part: rank for part, all_ in _WORDS.items() for rank, word in enumerate(all_) if f" {word} " in text}
+    named = {part: rank for part, all_ in SITE_WORDS.items() for rank, word in enumerate(all_) if f" {word} " in text}
     sides = {_SIDES[word] for word in words if word in _SIDES}
     if len(named) != 1 or len(sides) > 1:
         return None

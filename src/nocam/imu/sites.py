@@ -35,12 +35,19 @@ MIRRORED = np.lexsort((-np.arange(len(SITES)), SITE_GROUPS))
 """Each site's twin on the other side, or itself."""
 
 _INDEX = {site: index for index, site in enumerate(SITES)}
-_OTHER_NAMES = {
-    "ankle": "shank", "tibia": "shank", "shin": "shank", "calf": "shank", "lower_leg": "shank",
-    "femur": "thigh", "upper_leg": "thigh", "forearm": "wrist", "lower_arm": "wrist", "hand": "wrist",
-    "humerus": "upper_arm", "chest": "torso", "sternum": "torso", "trunk": "torso",
-    "hip": "pelvis", "hips": "pelvis", "waist": "pelvis", "sacrum": "pelvis",
-}  # fmt: skip
+# The best word for a site comes first: a sensor on the hips outranks one on the lower back.
+SITE_WORDS = {
+    "pelvis": ("pelvis", "sacrum", "hips", "hip", "waist", "lumbar", "lower back"),
+    "torso": ("torso", "sternum", "chest", "t8", "thorax", "trunk", "upper back"),
+    "head": ("head", "forehead", "headphone"),
+    "upper_arm": ("upper arm", "upperarm", "humerus"),
+    "wrist": ("wrist", "forearm", "fore arm", "lower arm", "lowerarm", "radius", "ulna"),
+    "thigh": ("thigh", "upper leg", "upperleg", "femur"),
+    "shank": ("shank", "lower leg", "lowerleg", "tibia", "shin", "calf", "ankle"),
+    "foot": ("foot", "calcn"),
+}
+_OTHER_NAMES = {word.replace(" ", "_"): part for part, words in SITE_WORDS.items() for word in words}
+_OTHER_NAMES["hand"] = "wrist"  # as a suggestion only: a sensor labelled as a hand is not on the wrist
 
 
 def site_index(name: str) -> int:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.editing import standing_rotations
-from nocam.body.skeleton import Skeleton
+from nocam.body.editing import standing_world
 from nocam.errors import NocamError
 from nocam.imu.recording import GRAVITY, ImuFrames
 from nocam.imu.sites import SITE_JOINTS, SITES
@@ -27,7 +26,7 @@ _STILL_TURN, _STILL_ACCELERATION = np.radians(3), 0.7  # people sway, and sensor
 
 
 def pose_segments(pose: str) -> Float[np.ndarray, "site 4"]:
-    return Skeleton.from_height().to_world(standing_rotations(pose))[SITE_JOINTS]
+    return standing_world(pose)[SITE_JOINTS]
 
 
 @dataclass(frozen=True)

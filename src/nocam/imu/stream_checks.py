@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from nocam.body.timing import period_of
 from nocam.checks import Check, not_applicable, passed, stop, warning
-from nocam.imu.align import period_of
 from nocam.imu.calibrated_checks import check_calibrated
 from nocam.imu.fused_checks import check_fused, listed
 from nocam.imu.raw_checks import check_raw

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from nocam.body import rotations as rot
-from nocam.body.editing import standing_rotations
+from nocam.body.editing import standing_world
 from nocam.body.osim.model import SEGMENTS
 from nocam.body.osim.points import POINTS
 from nocam.body.osim.transfer import SHARED, TURNED_BY, joint_rotations
-from nocam.body.skeleton import CONTACT_NAMES, FOLLOWS, FOOT_POINTS, JOINT_NAMES, MOVING, Skeleton, joints
+from nocam.body.skeleton import CONTACT_NAMES, FOLLOWS, FOOT_POINTS, JOINT_NAMES, MOVING, joints
 from nocam.imu.recording import TICK
 from nocam.imu.sites import SITE_JOINTS, SITES
 
@@ -152,7 +152,7 @@ def smoothed(acceleration: Float[np.ndarray, "*batch tick site 3"]) -> Float[np.
 
 
 BODY = Layout(
-    Skeleton.from_height().to_world(standing_rotations()),
+    standing_world(),
     np.where(
         np.isin(np.arange(len(JOINT_NAMES)), joints("shoulder", "elbow", "wrist", "hand", "head", "foot")), 0.1, 1
     ),

@@ -320,18 +320,25 @@ def split_corpus(
 
 
 def split_into(training: C, validation: C, files: CorpusFiles, validation_subjects: Sequence[str]) -> tuple[C, C]:
-    """Fill two empty corpora. Without the named subjects, the last fifth of every clip validates."""
+    """Fill two empty corpora."""
     subjects, clips = files.read()
-    by_subject = 0 < len(subjects.intersection(validation_subjects)) < len(subjects)
     for clip in clips:
         if len(clip.motion) < _SHORTEST_CLIP:
             continue
-        if by_subject:
-            (validation if clip.subject in validation_subjects else training).add(clip)
+        cut = training_frames(clip, subjects, validation_subjects)
+        if cut in (0, len(clip.motion)):
+            (training if cut else validation).add(clip)
         else:
-            training.add(clip.cut(slice(len(clip.motion) * 4 // 5)))
-            validation.add(clip.cut(slice(len(clip.motion) * 4 // 5, None)))
+            training.add(clip.cut(slice(cut)))
+            validation.add(clip.cut(slice(cut, None)))
     return training.finish(), validation.finish()
+
+
+def training_frames(clip: Clip, subjects: Collection[str], validation_subjects: Sequence[str]) -> int:
+    """How many of its first frames train. Unless the named ones split `subjects`, every clip's last fifth validates."""
+    if 0 < sum(subject in validation_subjects for subject in subjects) < len(subjects):
+        return 0 if clip.subject in validation_subjects else len(clip.motion)
+    return len(clip.motion) * 4 // 5
 
 
 def corpus_credits(corpus: Corpus) -> list[str]:

@@ -17,7 +17,7 @@ from nocam.formats.journal import Calibration, Cloud, Event, Frame, Placement, S
 from nocam.fusion.tracker import FusedTracker
 from nocam.imu.live_calibration import load_networks
 from nocam.imu.tracker import ImuTracker
-from nocam.radar.axes import turned, world_from_radar
+from nocam.radar.axes import in_world
 from nocam.radar.recording import Mounting
 from nocam.radar.tracker import RadarTracker
 
@@ -68,7 +68,7 @@ class ImuEngine:
                 self._begun = True
             elif isinstance(event, Cloud) and isinstance(self._tracker, FusedTracker) and event.time > self._seen:
                 self._tracker.see(event.time, event.points)
-                self._seen, self.points = event.time, _in_world(event, self._mounting, self._tracker.radar)
+                self._seen, self.points = event.time, _shown_points(event, self._mounting, self._tracker.radar)
         return poses
 
 
@@ -126,12 +126,11 @@ class RadarEngine:
             pose.person: _Glide(old[pose.person].at(began) if pose.person in old else pose, pose, began, seconds)
             for pose in self._tracker.step(cloud.time, cloud.points)
         }
-        self.points = _in_world(cloud, self._mounting, self._tracker)
+        self.points = _shown_points(cloud, self._mounting, self._tracker)
 
 
-def _in_world(cloud: Cloud, mounting: Mounting, tracker: RadarTracker) -> np.ndarray:
-    places = turned(cloud.points, world_from_radar(mounting.tilt, mounting.pan))
-    places[:, 1] += tracker.radar_height
+def _shown_points(cloud: Cloud, mounting: Mounting, tracker: RadarTracker) -> np.ndarray:
+    places = in_world(cloud.points, mounting, tracker.radar_height)
     return places[np.isfinite(places[:, :3]).all(1)]
 
 

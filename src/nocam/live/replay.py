@@ -10,10 +10,9 @@ from itertools import repeat
 import numpy as np
 
 from nocam.body.skeleton import CONTACT_NAMES
-from nocam.body.timing import even_times
+from nocam.body.timing import even_times, period_of
 from nocam.errors import NocamError
 from nocam.formats.journal import Calibration, Cloud, Event, Frame, Placement, Sample
-from nocam.imu.align import period_of
 from nocam.imu.recording import ImuRecording, ImuSample, ImuStream
 from nocam.live.hub import RADAR, Hub
 from nocam.radar.recording import RadarRecording

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nocam.body.presence import presence
+from nocam.body.timing import period_of
 from nocam.checks import Check, not_applicable, passed, stop, warning
 from nocam.errors import NocamError
 from nocam.formats.clock import NoClockError
 from nocam.formats.imu.rig import draft_rig
 from nocam.formats.trials import Trial
-from nocam.imu.align import align, period_of
+from nocam.imu.align import align
 from nocam.imu.file_calibration import CalibrationTrial, calibrate
 from nocam.imu.offline import quality_checks, worn
 from nocam.imu.recording import ImuRecording, ImuStream

@@ -13,13 +13,12 @@ from nocam.body.motion import Motion
 from nocam.body.osim.model import FREEDOMS
 from nocam.body.osim.transfer import fit_motion, to_motion
 from nocam.body.skeleton import Skeleton
-from nocam.body.timing import bracket
+from nocam.body.timing import bracket, period_of
 from nocam.errors import NocamError
 from nocam.files import PathLike
 from nocam.formats.motion.mot import read_mot
 from nocam.formats.motion.osim import read_osim
 from nocam.formats.motion_inputs import read_motion
-from nocam.imu.align import period_of
 
 _LONGEST_STEP = 1.5
 """In periods. Rows further apart have a gap between them."""

@@ -15,6 +15,7 @@ from nocam.formats.imu.opensense import read_mapping
 from nocam.formats.imu.rig import Rig, read_rig
 from nocam.formats.recordings import Recording, read_trial
 from nocam.formats.table import head_of
+from nocam.formats.text import ENCODING
 from nocam.formats.trials import Found, Trial, find_trials
 from nocam.imu.models import DenoisingSteps
 from nocam.imu.poses import POSES, pose_name
@@ -68,7 +69,7 @@ class Options:
 
     @cached_property
     def _is_opensense(self) -> bool:
-        return self.rig is not None and head_of(self.rig).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+        return self.rig is not None and head_of(self.rig).decode(ENCODING, "replace").lstrip().startswith("<")
 
     @cached_property
     def declared(self) -> Rig:

@@ -45,6 +45,13 @@ def turned(points: Float[np.ndarray, "point 5"], matrix: Float[np.ndarray, "3 3"
         return np.concatenate([points[:, :3] @ matrix.T, points[:, 3:]], axis=1)
 
 
+def in_world(points: Float[np.ndarray, "point 5"], mounting: Mounting, height: float) -> Float[np.ndarray, "point 5"]:
+    """From the axes of a radar that is `height` above the floor."""
+    world = turned(points, world_from_radar(mounting.tilt, mounting.pan))
+    world[:, 1] += height
+    return world
+
+
 def measured(recording: RadarRecording, given: Mounting | None = None) -> tuple[Float[np.ndarray, "point 5"], Mounting]:
     """The points in the radar's own axes, with whatever the device applied undone, and the mounting to apply.
 

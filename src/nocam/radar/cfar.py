@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import ndimage
 
+from nocam.body.timing import peak_offset
+
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float
 
@@ -35,7 +37,7 @@ def ridges(decibels: Float[np.ndarray, "doppler range"], slack: float) -> Bool[n
     return (decibels == along_range) & (decibels >= highest(along_range, 0) - slack)
 
 
-def peak_offset(before: np.ndarray, at: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Where the parabola through three neighbouring cells peaks, in cells from the middle one; 0 on a slope."""
+def between_cells(before: np.ndarray, at: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """`peak_offset` of three neighbouring cells; 0 on a slope."""
     on_top = (at >= before) & (at >= after)
-    return on_top * (after - before) / np.maximum(2 * (2 * at - before - after), 1e-6)
+    return on_top * peak_offset(before, at, after)

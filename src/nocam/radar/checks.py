@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from nocam.body.timing import usual_step
 from nocam.checks import Check, not_applicable, passed, stop, warning
 from nocam.radar.axes import measured
 from nocam.radar.recording import RadarRecording
@@ -29,7 +30,7 @@ def check_radar(recording: RadarRecording) -> list[Check]:
 def radar_losses(time: np.ndarray) -> tuple[float, float, float]:
     """The rate, the share of frames that are missing, and the longest gap, of at least two frames."""
     steps = np.diff(time)
-    period = float(np.median(steps))
+    period = usual_step(steps)
     missing = np.maximum(np.rint(steps / period) - 1, 0)
     return 1 / period, float(missing.sum() / (missing.sum() + len(time))), float(missing.max() * period)
 

@@ -128,11 +128,11 @@ def detect(frame: Complex[np.ndarray, "loop antenna sample"], detector: Detector
 
     at = level[row, column]
     doppler = (row + loops // 2) % loops - loops // 2
-    between = cfar.peak_offset(level[row - 1, column], at, level[(row + 1) % loops, column])
+    between = cfar.between_cells(level[row - 1, column], at, level[(row + 1) % loops, column])
     if detector.remove_clutter:
         between[np.abs(doppler) == 1] = 0
     return Detections(
-        range_bin=column + cfar.peak_offset(level[row, column - 1], at, level[row, column + 1]),
+        range_bin=column + cfar.between_cells(level[row, column - 1], at, level[row, column + 1]),
         doppler_bin=(doppler + between + loops / 2) % loops - loops / 2,
         snr=10 ** (snr[row, column] / 10),
         echoes=spectrum[row, :, column],

@@ -14,9 +14,9 @@ from nocam.body.keypoints import keypoints as keypoints_of
 from nocam.body.motion import Motion
 from nocam.body.rotations import continuous
 from nocam.body.skeleton import Skeleton
-from nocam.body.timing import bracket, even_times
+from nocam.body.timing import bracket, even_times, usual_step
 from nocam.errors import NocamError
-from nocam.radar.axes import MAX_HEIGHT, measured, turned, world_from_radar
+from nocam.radar.axes import MAX_HEIGHT, in_world, measured
 from nocam.radar.crowd import SETTLED_SECONDS
 from nocam.radar.estimator import Estimates, Estimator, People
 from nocam.radar.recording import Mounting, RadarRecording
@@ -91,8 +91,7 @@ def _motion(
     fitted = [fit_skeleton(found.keypoints[at : at + _BLOCK], estimator.height) for at in range(0, len(even), _BLOCK)]
     rotations, positions = map(np.concatenate, zip(*fitted, strict=True))
 
-    world = turned(points, world_from_radar(estimator.mounting.tilt, estimator.mounting.pan))
-    world[:, 1] += estimator.radar_height
+    world = in_world(points, estimator.mounting, estimator.radar_height)
     finite = np.isfinite(world[:, :3]).all(1)
     frames = np.interp(recording.time, even, np.arange(len(even))).round().astype(int)
     return Motion(
@@ -113,10 +112,8 @@ def _even(time: Float[np.ndarray, " frame"]) -> Float[np.ndarray, " time"]:
     """From the first time to the last, at the rate of the frames that follow one another without a gap."""
     if len(time) == 1:
         return time
-    steps = np.diff(time)
-    period = steps[steps < 1.5 * np.quantile(steps, 0.5, method="lower")].mean()
     span = time[-1] - time[0]
-    return even_times(time[0], time[-1], round(span / period) / span)
+    return even_times(time[0], time[-1], round(span / usual_step(np.diff(time))) / span)
 
 
 def _with_silent_frames(

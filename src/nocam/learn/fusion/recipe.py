@@ -17,7 +17,7 @@ from nocam.body.skeleton import FOLLOWS, MOVING
 from nocam.errors import NocamError
 from nocam.imu.models import load_imu_model
 from nocam.imu.sites import MIRRORED as OTHER_SITE
-from nocam.learn.corpus import MIRROR_QUAT, MIRROR_VECTOR, OTHER_SIDE, VALIDATION_SUBJECTS, credits_for
+from nocam.learn.corpus import MIRROR_QUAT, MIRROR_VECTOR, OTHER_SIDE, VALIDATION_SUBJECTS, credits_for, training_frames
 from nocam.learn.corpus_files import CorpusFiles
 from nocam.learn.fusion.network import FusionNetwork
 from nocam.learn.fusion.scenes import SECONDS, Scenes
@@ -57,11 +57,9 @@ class FusionRecipe(Recipe):
     def data(self, paths: Sequence[Path]) -> FusionData:
         """Without the usual validation subjects, each clip's last fifth validates."""
         subjects, clips = CorpusFiles.of(paths).read()
-        by_subject = 0 < len(subjects.intersection(VALIDATION_SUBJECTS)) < len(subjects)
         training, validation = [], []
         for clip in clips:
-            frames = len(clip.motion)
-            cut = frames * (clip.subject not in VALIDATION_SUBJECTS) if by_subject else frames * 4 // 5
+            cut = training_frames(clip, subjects, VALIDATION_SUBJECTS)
             training.append(clip.motion.cut(slice(cut)))
             validation.append(clip.motion.cut(slice(cut, None)))
         scenes = self.scenes(training, self.hours, 0), self.scenes(validation, self.hours * _VALIDATION_SHARE, 1)

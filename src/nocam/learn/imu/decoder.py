@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from nocam.body import rotations as rot
-from nocam.body.editing import standing_rotations
-from nocam.body.skeleton import DEFAULT_HEIGHT, FOLLOWS, JOINT_NAMES, MOVING, Skeleton, joints
+from nocam.body.editing import standing_world
+from nocam.body.skeleton import DEFAULT_HEIGHT, FOLLOWS, JOINT_NAMES, MOVING, joints
 from nocam.imu.sites import SITE_JOINTS, SITES
 from nocam.learn.imu import geometry as geo
 
@@ -73,7 +73,7 @@ class Decoder(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        standing = rot.to_matrix(Skeleton.from_height().to_world(standing_rotations())[MOVING])
+        standing = rot.to_matrix(standing_world()[MOVING])
         on_sites = FOLLOWS[SITE_JOINTS]
         beside = standing[on_sites[_ANCHORS]].swapaxes(1, 2) @ standing[_ANCHORED]
         constants = {

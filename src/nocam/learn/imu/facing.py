@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from nocam.body import rotations as rot
-from nocam.body.editing import standing_rotations
-from nocam.body.skeleton import FOLLOWS, Skeleton
+from nocam.body.editing import standing_world
+from nocam.body.skeleton import FOLLOWS
 from nocam.imu.facing import ROLES, WINDOW
 from nocam.imu.faults import TYPICAL, lose
 from nocam.imu.recording import TICK, ImuFrames
@@ -28,7 +28,7 @@ from nocam.learn.recipe import Arrays, Batch, Graph, Network, Recipe
 if TYPE_CHECKING:
     from jaxtyping import Float, Int
 
-_STANDING = np.stack([Skeleton.from_height().to_world(standing_rotations(pose))[SITE_JOINTS] for pose in ROLES])
+_STANDING = np.stack([standing_world(pose)[SITE_JOINTS] for pose in ROLES])
 _ROLES = np.stack(list(ROLES.values()))
 _VIEWS = 3
 

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from nocam.body import rotations as rot
-from nocam.body.editing import standing_rotations
-from nocam.body.skeleton import DEFAULT_HEIGHT, Skeleton
+from nocam.body.editing import standing_world
+from nocam.body.skeleton import DEFAULT_HEIGHT
 from nocam.imu.recording import TICK
 from nocam.imu.sites import SITE_GROUPS, SITE_JOINTS, SITES
 from nocam.learn.imu import geometry as geo
@@ -49,7 +49,7 @@ class SensorFeatures(nn.Module):
         # A turn about Y by an angle is cos × `cosine` + sin × `sine` + `fixed`. The heading is the turn that brings a
         # standing person's segments closest to the measured ones, so its cosine and sine are linear in their axes.
         cosine, sine, fixed = np.diag([1, 0, 1]), np.array([[0, 0, 1], [0, 0, 0], [-1, 0, 0]]), np.diag([0, 1, 0])
-        standing = rot.to_matrix(Skeleton.from_height().to_world(standing_rotations())[SITE_JOINTS])
+        standing = rot.to_matrix(standing_world()[SITE_JOINTS])
         to_heading = np.einsum("hij,sjk,s->iksh", [cosine, sine], standing, _HEADING_WEIGHTS).reshape(-1, 2)
         constants = {
             "to_heading": to_heading,
