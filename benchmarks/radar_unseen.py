@@ -3,7 +3,7 @@
     OMP_NUM_THREADS=1 python benchmarks/radar_unseen.py MARS_FOLDER RUNS_FOLDER [--pretrained MODEL --mocap FOLDER]
 
 Trains once without each person and scores that person's frames. Then, on each of those first stages, frozen, it trains
-a new denoiser for each row of the ablation. It takes about 12 minutes of one core, and goes on where it was stopped.
+a new denoiser for each row of the ablation. It goes on where it was stopped.
 With a model that was pretrained on simulated clouds alone, each run starts from it and mixes in more of them.
 """
 
@@ -23,6 +23,8 @@ from nocam.learn.trainer import Budget, train
 from nocam.runtime.model import load_model
 
 ROWS = ("+G", "+L", "+T", "+S")
+FINISH = {"simulated": 0.3, "learning_rate": 7e-4, "denoiser_from": 0.8, "vary_place": 0.1}
+"""The settings of the shipped model's last run."""
 
 
 def first_stage(recipe, model, path):
@@ -49,6 +51,7 @@ def main():
     parser.add_argument("data", type=Path, help="holds train.npz, val.npz and test.npz")
     parser.add_argument("runs", type=Path)
     parser.add_argument("--steps", type=int, default=1500)
+    parser.add_argument("--finishing-steps", type=int, default=0, help="of a second run, with more real data")
     parser.add_argument("--denoiser-steps", type=int, default=200, help="for each ablation row; 0 leaves them out")
     parser.add_argument("--score", default="test.npz", help="to compare settings, use val.npz")
     parser.add_argument("--pretrained", help="the `pretraining` folder of a run")
@@ -64,6 +67,10 @@ def main():
         recipe, folder = RadarRecipe(leave_out=subject), options.runs / f"without-{subject}"
         data = recipe.data_from(*recipe.read(paths), motions)
         whole = train(recipe, paths, folder / "whole", Budget(options.steps), start_from=start, data=data)
+        if options.finishing_steps:
+            recipe, first = replace(recipe, **FINISH), load_model(whole, "radar")
+            data, budget = recipe.data_from(*recipe.read(paths), motions), Budget(options.finishing_steps)
+            whole = train(recipe, paths, folder / "finished", budget, start_from=first, data=data)
         models = {"the recipe": load_model(whole, "radar")}
         if options.denoiser_steps:
             models |= ablation(recipe, models["the recipe"], paths, folder, options.denoiser_steps)

@@ -188,7 +188,8 @@ class RadarNetwork(Network):
         earlier = earlier.reshape(HISTORY, 1, KEYPOINTS, 3) + (1 - warm) * coarse.pose[:1]
         past = torch.cat([earlier, coarse.pose])
         pose = self._refine(coarse, batch, past)
-        doubts = coarse.spread[:, 0, :, 0] * self.radius, self.recipe.new_person * _NEW_PERSON * _length(pose)
+        own = coarse.spread[:, 0, :, 0] * (self.recipe.own_doubt * self.radius)
+        doubts = own, self.recipe.new_person * _NEW_PERSON * _length(pose)
         return (
             pose + coarse.pelvis[:, 0],
             _length(torch.stack(doubts, -1)),

@@ -41,7 +41,7 @@ class RadarRecipe(Recipe):
     heads: int = 2
     neighbours: int = 16
     """Points in a joint's local context."""
-    denoising_steps: int = 2
+    denoising_steps: int = 1
     hypotheses: int = 1
     """One starts from the coarse pose itself; more start around it, in opposite pairs."""
     denoiser_from: float = 0.95
@@ -50,6 +50,8 @@ class RadarRecipe(Recipe):
     """Train the denoiser alone, on the first stage of the model that the run starts from."""
     new_person: float = 0.13
     """Uncertainty added for an unfamiliar body, as a typical share of a keypoint's distance from the pelvis."""
+    own_doubt: float = 0.8
+    """The share of the fitted radius that it is added to, since the encoder already doubts such a body more."""
 
     pretraining_steps: int = 2000
     """On simulated clouds alone, before a run from scratch that is given both motions and real data."""
