@@ -3,7 +3,8 @@
     python benchmarks/calibration.py MOTIONS... [--subjects A,B] [--minutes M] [--wearers N]
 
 Each wearer stands for a second, then performs one subject's clips, joined. Every sensor gets a random mounting, a
-heading anywhere in ±180°, and 5° a minute of drift in either direction.
+heading anywhere in ±180°, and 5° a minute of drift in either direction. All rows but the live ones look ahead, so live
+rows lose by that as well as by their calibration.
 """
 
 from __future__ import annotations

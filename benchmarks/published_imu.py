@@ -80,7 +80,7 @@ def shipped_times() -> dict[str, float]:
     return {
         "imu": frame_time(None, None, len(ticks)),
         "imu, the network alone": (between - began) / len(ticks),
-        "imu, a whole recording": (ended - between) / len(ticks),
+        "imu, a whole recording, looking ahead": (ended - between) / len(ticks),
     }
 
 

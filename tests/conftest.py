@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,13 @@ def rng():
 def walk():
     """12 s at 60 Hz of someone 1.75 m tall: still for 1.2 s, then a curved walk and a squat."""
     return stroll(1.75, 60)
+
+
+@pytest.fixture(scope="session", params=[-3, 3], ids=["down", "up"])
+def storey(walk, request):
+    """The walk, carried to another storey between 0.3 s and 8 s."""
+    rise = np.interp(walk.time, [0.3, 8], [0, request.param]).astype(np.float32)
+    return replace(walk, positions=walk.positions + rise[:, None, None] * np.float32([0, 1, 0]))
 
 
 @pytest.fixture

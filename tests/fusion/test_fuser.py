@@ -211,3 +211,11 @@ def test_the_points_pull_a_misplaced_pose_toward_them_and_clutter_does_not(truth
     points, frames = np.hstack([echoes, far, still]).reshape(-1, 5), radar.point_frames.repeat(3)
     radar = replace(radar, keypoints=radar.keypoints + 0.2 * rot.X, points=points, point_frames=frames)
     assert astray(fuse(from_imus(truth), [radar]), truth).mean() < 0.1
+
+
+@pytest.mark.parametrize("ground", [-3, 0.6])
+def test_heights_are_from_the_radars_floor_wherever_the_imus_began(truth, ground):
+    imu = from_imus(truth)
+    imu = replace(imu, positions=imu.positions + ground * rot.Y)
+    for seen in truth, moved(truth, shift=(0, ground, 0)):
+        assert np.abs(fuse(imu, [from_radar(seen)]).positions[:, 0, 1] - seen.positions[:, 0, 1]).max() < 0.03

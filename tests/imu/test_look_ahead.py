@@ -16,6 +16,7 @@ from nocam.imu.models import load_imu_model
 from nocam.imu.recording import ImuFrames
 from nocam.imu.simulate import simulate_imu
 from nocam.imu.sites import SIX_SITES
+from nocam.runtime.model import PART_PREFIX, SHIPPED
 
 
 def track(frames, **options):
@@ -73,3 +74,13 @@ def test_a_radar_has_no_such_pass(cli, walk, tmp_path):
     assert cli("simulate", "radar", tmp_path / "walk.npz", "-o", tmp_path / "radar.csv")[0] == 0
     with pytest.raises(NocamError, match="--causal does not apply"):
         nocam.track(tmp_path / "radar.csv", causal=True)
+
+
+@pytest.mark.parametrize("stored", ["", "abcd"])
+def test_a_damaged_backward_pass_is_refused(sensed, tmp_path, stored):
+    onnx = pytest.importorskip("onnx")
+    model = onnx.load(SHIPPED / "imu.onnx")
+    next(entry for entry in model.metadata_props if entry.key.startswith(PART_PREFIX)).value = stored
+    onnx.save(model, tmp_path / "damaged.onnx")
+    with pytest.raises(NocamError, match="is not a nocam model file"):
+        track(sensed, model=tmp_path / "damaged.onnx")

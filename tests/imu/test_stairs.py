@@ -9,7 +9,9 @@ from nocam.body.contacts import climbing, foot_contacts
 from nocam.body.skeleton import FOLLOWS, MOVING
 from nocam.formats.datasets.corpus import read_clips
 from nocam.imu.elevation import Elevation
+from nocam.imu.estimator import PoseEstimator
 from nocam.imu.faults import TYPICAL
+from nocam.imu.models import load_imu_model
 from nocam.imu.simulate import simulate_imu
 from nocam.imu.sites import SIX_SITES
 from nocam.learn.corpus import Windows, moving_levers
@@ -71,3 +73,19 @@ def test_a_climb_that_is_noticed_late_is_caught_up_and_a_small_one_is_levelled(r
     ones = np.ones_like(time)
     path = Elevation().advance(ones / 100, rises, ones, 0 * ones, noticed.astype(float))
     assert path[-1] == pytest.approx(1 + kept, abs=0.005)
+
+
+@pytest.mark.parametrize("ending", ["npz", "bvh"])
+def test_converting_keeps_the_stairs(cli, storey, tmp_path, ending):
+    storey.save(given := tmp_path / f"stairs.{ending}")
+    assert cli("convert", given, tmp_path / "short.npz", "--height", 1.4)[0] == 0
+    short = nocam.load_motion(tmp_path / "short.npz")
+    assert_allclose(short.skeleton.lowest(short.positions), 0.8 * storey.skeleton.lowest(storey.positions), atol=0.05)
+
+
+def test_calibrating_again_returns_to_the_floor(walk, sensed):
+    motion = flight(walk, 0)[2]
+    estimator = PoseEstimator(motion.skeleton, load_imu_model(None))
+    assert abs(motion.skeleton.lowest(estimator.track(simulate_imu(motion, LEGS)).positions[-1])) > 0.15
+    estimator.restart()
+    assert motion.skeleton.lowest(estimator.track(sensed.cut(slice(30))).positions[-1]) == pytest.approx(0, abs=0.01)

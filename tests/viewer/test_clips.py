@@ -15,6 +15,8 @@ from nocam.body.editing import resample, standing
 from nocam.cli.view import view
 from nocam.viewer.browser import has_display
 from nocam.viewer.clip import write_gif, write_mp4
+from nocam.viewer.live_stage import LiveStage
+from nocam.viewer.picture import Camera
 from nocam.viewer.raster import nearest, rasterise
 from nocam.viewer.stage import Stage
 
@@ -122,3 +124,18 @@ def test_a_browser_opens_only_for_someone_at_a_screen(monkeypatch, variables, te
             patch.setattr(sys, stream, type("Stream", (), {"isatty": lambda _: terminal})())
         found = has_display()
     assert found == expected
+
+
+def test_the_view_follows_someone_to_another_storey(walk, storey):
+    level, climbed = (Camera(Stage(motion), (160, 120)).picture(650) for motion in (walk, storey))
+    assert body_pixels(level).sum() > 200 and (body_pixels(level) != body_pixels(climbed)).sum() < 20
+    live = LiveStage(storey[0], None)
+    for pose in storey:
+        live.put(pose, None)
+    assert live.shot(0).centre[1] == pytest.approx(storey.skeleton.lowest(storey.positions[-1]), abs=0.02)
+
+
+def test_a_jump_leaves_the_floor_where_it_is(walk):
+    height = np.maximum(0.5 - 4.9 * (walk.time - 5) ** 2, 0)
+    stage = Stage(replace(walk, positions=walk.positions + height[:, None, None] * rot.Y))
+    assert [stage.shot(frame).centre[1] for frame in (280, 300, 320)] == [0, 0, 0]

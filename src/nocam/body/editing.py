@@ -64,13 +64,20 @@ def _at(motion: Motion, time: Float[np.ndarray, " time"]) -> Motion:
     return Motion.from_rotations(motion.skeleton, person=motion.person, notes=motion.notes, **arrays)
 
 
-def retarget(motion: Motion, skeleton: Skeleton) -> Motion:
-    """The same joint rotations on other bones, travelling as far as those legs would and standing on the floor."""
+def retarget(motion: Motion, skeleton: Skeleton, level: bool = True) -> Motion:
+    """The same joint rotations on other bones, travelling as far as those legs would and standing on the floor.
+
+    Unless `level`, they also climb as far as those legs would.
+    """
     scale = skeleton.height / motion.skeleton.height
     relative = skeleton.positions(motion.world_rotations)
     hips = joints("hip")
     root = motion.positions[:, hips].mean(1) * scale - relative[:, hips].mean(1)
-    root[:, 1] = (clearance(motion) * scale if len(motion) > 1 else 0) - skeleton.lowest(relative)
+    if level:
+        gap = clearance(motion) if len(motion) > 1 else np.zeros(1, np.float32)
+    else:
+        gap = motion.skeleton.lowest(motion.positions)
+    root[:, 1] = gap * scale - skeleton.lowest(relative)
     return replace(
         motion, skeleton=skeleton, positions=relative + root[:, None], keypoints=None, points=None, point_frames=None,
         coordinates=None,
@@ -78,9 +85,10 @@ def retarget(motion: Motion, skeleton: Skeleton) -> Motion:
 
 
 def on_floor(motion: Motion, tolerance: float = 0.0) -> Motion:
-    """The motion raised or lowered to the floor, unless it is within `tolerance` metres of it."""
-    gap = np.float32(np.quantile(motion.skeleton.lowest(motion.positions), 0.05))
-    if abs(gap) <= tolerance:
+    """The motion raised or lowered to the floor, unless it is, or starts, within `tolerance` metres of it."""
+    lowest = motion.skeleton.lowest(motion.positions)
+    gap = np.float32(np.quantile(lowest, 0.05))
+    if abs(gap) <= tolerance or abs(lowest[0]) < tolerance:  # from there it may take the stairs
         return motion
     note = [f"Moved {'down' if gap > 0 else 'up'} by {abs(gap):.2f} m, onto the floor."] if tolerance else []
     return replace(motion, positions=motion.positions - gap * rot.Y, notes=(*motion.notes, *note))

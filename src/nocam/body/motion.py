@@ -36,7 +36,7 @@ class Pose:
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """One person over time, in metres, in a right-handed world with Y up and the floor at Y = 0."""
+    """One person over time, in metres, in a right-handed world with Y up and the starting floor at Y = 0."""
 
     skeleton: Skeleton
     time: Float[np.ndarray, " time"]

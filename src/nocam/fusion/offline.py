@@ -12,6 +12,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from nocam.body import rotations as rot
+from nocam.body.contacts import LOWEST_STEP
 from nocam.body.motion import Motion
 from nocam.body.presence import presence
 from nocam.body.timing import blocks, bracket, even_times
@@ -63,6 +64,7 @@ def fuse(imu: Motion, people: Sequence[Motion], model: Model | PathLike | None =
     parts = [_smoothed(combiner.correct(run), radar.fps) for run in _runs(fixes)]
     headings = np.unwrap(np.angle([fix.turn for fix in fixes]))
     fused = _corrected(whole, Corrections(*map(np.concatenate, zip(*parts, strict=True))), headings)
+    fused = _on_radars_floor(fused, fixes)
     return _with_points(replace(fused, notes=(*imu.notes, *notes)), radar, time - delay)
 
 
@@ -135,6 +137,17 @@ def _corrected(imu: Motion, found: Corrections, headings: np.ndarray) -> Motion:
 
     fused = Motion.join(map(part, blocks(len(imu), _BLOCK)), len(imu))
     return replace(fused, rotations=rot.continuous(fused.rotations))
+
+
+def _on_radars_floor(fused: Motion, fixes: list[Fix]) -> Motion:
+    """The IMUs' floor is where they started, which may be up or down some stairs from the radar's."""
+    frames = fused.time[:-1].searchsorted([fix.time for fix in fixes])
+    ground = np.median(fused.skeleton.lowest(fused.positions[frames]))
+    above = np.median(fused.positions[frames, 0, 1] - [fix.sighting.keypoints[0, 1] for fix in fixes])
+    if abs(ground) < LOWEST_STEP or abs(above) < abs(above - ground):  # the radar sees them on the stairs too
+        return fused
+    assert fused.keypoints is not None
+    return replace(fused, positions=fused.positions - ground * rot.Y, keypoints=fused.keypoints - ground * rot.Y)
 
 
 def _with_points(fused: Motion, radar: Motion, time: np.ndarray) -> Motion:

@@ -52,8 +52,9 @@ class PoseEstimator:
         self._last_rotations = np.tile(rot.IDENTITY, (1, _JOINTS, 1))
 
     def restart(self) -> None:
-        """The next frame is a cold start, at the same place."""
+        """The next frame is a cold start, at the same place and on the floor."""
         self._time = -np.inf
+        self._root.to_floor()
 
     def track(self, frames: ImuFrames) -> Motion:
         """One pose for each frame. Times must ascend, also from one call to the next."""

@@ -53,6 +53,10 @@ class RootPath:
         self._elevation.restart()
         self._carried = 0j, 0j, 0j, 0j
 
+    def to_floor(self) -> None:
+        """The ground is at Y = 0 again, whatever was climbed."""
+        self._elevation = Elevation()
+
     def advance(
         self,
         elapsed: Float[np.ndarray, " frame"],

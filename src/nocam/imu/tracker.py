@@ -63,7 +63,7 @@ class ImuTracker:
         return self._calibrator.quality if self._calibrator else None
 
     def recalibrate(self) -> None:
-        """Calibrate anew from the next stance. The wearer keeps their place, and then faces +Z."""
+        """Calibrate anew from the next stance. The wearer keeps their place, and then faces +Z at Y = 0."""
         if self._calibrator is None:
             raise NocamError("This tracker takes calibrated samples, so it has nothing to calibrate.")
         self._calibrator = LiveCalibrator(self._pose)

@@ -69,7 +69,7 @@ def converted(
 ) -> Motion:
     """The motion in a file, with the options of `nocam convert`. A .mot file keeps its own angles on its own body."""
     motion = load_any(path, osim, rate)
-    motion = motion if height is None else editing.retarget(motion, Skeleton.from_height(height))
+    motion = motion if height is None else editing.retarget(motion, Skeleton.from_height(height), level=False)
     motion = motion if fps is None else resample(motion, fps)
     motion = motion if osim is None or (_is_mot(path) and motion.coordinates) else with_coordinates(motion, osim)
     return editing.in_place(motion) if in_place else motion

@@ -75,7 +75,7 @@ def track(
         fps: Frames a second of the result; by default, the input's rate.
         osim: A scaled OpenSim model. The motion gets its `coordinates` and, unless `height` is given, its height.
         in_place: Remove the travel, as on a treadmill.
-        causal: Leave out the pass that looks ahead, so that the IMUs' poses are those of `ImuTracker`.
+        causal: Leave out the pass that looks ahead, as `ImuTracker` does. Calibration still uses the whole file.
     """
     options = Options(
         height, map, rig, sites, calibrated, pose, calibration, calibration_angles, radar_height, radar_tilt, model,

@@ -49,7 +49,8 @@ class Model:
         if name not in self._parts:
             stored = self.session.get_modelmeta().custom_metadata_map.get(PART_PREFIX + name)
             with _readable(self.path):
-                self._parts[name] = stored and _model(self.path, self.description, _session(base64.b64decode(stored)))
+                session = None if stored is None else _session(base64.b64decode(stored))
+            self._parts[name] = session and _model(self.path, self.description, session)
         return self._parts[name]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from nocam.body import rotations as rot
 from nocam.body.motion import Motion, Pose
-from nocam.viewer.stage import Stage
+from nocam.viewer.stage import Stage, floor_under
 
 _FOLLOW = 0.04  # the share of the way to the person that the view moves at each pose
 _SAME_HEIGHT = 0.03
@@ -39,4 +39,6 @@ class LiveStage(Stage):
         self.present = np.array([pose is not None])
         if pose is not None:
             self.motion = _motion(pose, points)
-            self._path += (pose.positions[0] * (1 - rot.Y) - self._path) * _FOLLOW
+            floor = floor_under(self.motion)
+            self._path += (np.where(rot.Y, floor, pose.positions[0]) - self._path) * _FOLLOW
+            self._path[:, 1] = np.minimum(self._path[:, 1], floor)  # never over the feet

@@ -65,7 +65,7 @@ class Scene:
         stage, motion, shot = self.stage, self.stage.motion, self.stage.shot(frame)
         if self.follow:
             self._world.position = -shot.centre
-        self._floor.position = np.rint(shot.centre)
+        self._floor.position = np.where(rot.Y, shot.centre, np.rint(shot.centre))
         _pose(self._body, shot.body)
         if stage.reference is not None:
             _pose(self._reference, shot.reference)

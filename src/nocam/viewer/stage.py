@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nocam.body import rotations as rot
+from nocam.body.contacts import LOWEST_STEP
 from nocam.body.mannequin import Mannequin
 from nocam.body.motion import Motion
 from nocam.body.presence import last_seen, presence
@@ -40,7 +41,7 @@ class Shot:
     """One frame, in the world. What is not there is None or empty."""
 
     centre: Float[np.ndarray, " 3"]
-    """The spot on the floor that a following camera stays above."""
+    """The spot on the floor that a following camera stays above. On stairs, the floor is drawn at its height."""
     body: Figure | None
     reference: Figure | None
     sensors: Figure
@@ -70,7 +71,10 @@ class Stage:
         self.mannequin = Mannequin.of(motion.skeleton)
         self.worn = np.flatnonzero([] if motion.sensors is None else motion.sensors.any(0))
         self._places = places_on_skin(motion.skeleton, self.mannequin.vertices)[self.worn]
-        self._path = _smoothed(motion.positions[last_seen(motion), 0] * (1 - rot.Y), round(_FOLLOW_SECONDS * self.fps))
+        seen, reach = last_seen(motion), round(_FOLLOW_SECONDS * self.fps)
+        path = motion.positions[seen, 0]
+        path[:, 1] = _least_around(floor_under(motion)[seen], reach)  # a jump is too short to lift the floor
+        self._path = _smoothed(path, reach)
         if reference is not None:
             self.reference_mannequin = Mannequin.of(reference.skeleton)
             self.matches = _matches(motion, reference)
@@ -147,6 +151,17 @@ def _matches(motion: Motion, reference: Motion) -> Int[np.ndarray, " time"]:
     nearest = np.where(weight < 0.5, before, after)
     covered = np.abs(known[nearest] - motion.time) < 0.51 / frame_rate(reference)
     return np.where(covered & presence(reference)[nearest], nearest, -1)
+
+
+def floor_under(motion: Motion) -> Float[np.ndarray, " time"]:
+    """The height at which to draw the floor: it goes along on stairs. A radar alone knows only its own floor."""
+    lowest = motion.skeleton.lowest(motion.positions)
+    climbs = motion.points is None or motion.sensors is not None
+    return climbs * lowest * (np.abs(lowest) / LOWEST_STEP - 1).clip(0, 1)
+
+
+def _least_around(values: Float[np.ndarray, " time"], reach: int) -> Float[np.ndarray, " time"]:
+    return np.lib.stride_tricks.sliding_window_view(np.pad(values, reach, mode="edge"), 2 * reach + 1).min(1)
 
 
 def _smoothed(path: Float[np.ndarray, "time 3"], reach: int) -> Float[np.ndarray, "time 3"]:
