@@ -11,7 +11,6 @@ from nocam.errors import NocamError
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float, Int
-    from numpy.typing import ArrayLike
 
     from nocam.body.motion import Motion
 
@@ -76,7 +75,6 @@ def blocks(count: int, size: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, count, size))
 
 
-def peak_offset(before: ArrayLike, at: ArrayLike, after: ArrayLike) -> np.ndarray:
+def peak_offset(before: np.ndarray | float, at: np.ndarray | float, after: np.ndarray | float) -> np.ndarray:
     """Where the parabola through three evenly spaced values peaks, in steps from the middle one; at most one."""
-    curvature = 2 * (np.multiply(2, at) - before - after)
-    return np.minimum(np.maximum(np.subtract(after, before) / np.maximum(curvature, 1e-12), -1), 1)
+    return np.minimum(np.maximum((after - before) / np.maximum(2 * (2 * at - before - after), 1e-12), -1), 1)
