@@ -207,3 +207,11 @@ def test_follows_someone_who_walks_a_curve():
     turn = rot.heading(motion.rotations[walking, 0]) - rot.heading(truth.rotations[walking, 0])
     assert np.median(np.cos(turn)) > 0.85
     assert np.linalg.norm(motion.positions[walking, 0] - truth.positions[walking, 0], axis=-1).mean() < 0.25
+
+
+@pytest.mark.parametrize("device", ["iwr1443", "iwr6843isk"])
+@pytest.mark.parametrize(("distance", "too_near"), [(0.5, True), (0.65, True), (1, False), (3, False)])
+def test_someone_too_near_is_warned_of(truth, device, distance, too_near):
+    notes = track_radar(simulate_radar(truth.cut(slice(50)), distance=distance, device=device)).notes
+    warnings = [note for note in notes if "unlike" in note]
+    assert len(warnings) == too_near and all("distance" in note for note in warnings)

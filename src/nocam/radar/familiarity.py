@@ -19,10 +19,12 @@ class Trait(NamedTuple):
     unit: str
     slack: float
     """So far outside the training range, the input counts as unfamiliar, and the uncertainty has doubled."""
+    slack_below: float | None = None
+    """In its place below the range, if it differs."""
 
 
 TRAITS = (
-    Trait("the person's distance", " m", 0.5),
+    Trait("the person's distance", " m", 0.5, 0.1),  # close up, a small step takes much of the body out of the beam
     Trait("the person's angle off the radar's axis", "°", 20.0),
     Trait("the person's speed over the floor", " m/s", 0.4),
     Trait("the height of the cloud's middle", " m", 0.3),
@@ -32,6 +34,7 @@ TRAITS = (
     Trait("the number of points a frame", "", 5.0),
 )
 _SLACK = np.array([trait.slack for trait in TRAITS])
+_SLACK_BELOW = np.array([trait.slack_below or trait.slack for trait in TRAITS])
 _SECONDS = 3.0
 _SETTLED = 1.0
 _PLENTY, _WIDEST = 32, 10
@@ -95,7 +98,7 @@ class Verdict:
         self, traits: Float[np.ndarray, "frame trait"], familiar: Float[np.ndarray, "2 trait"]
     ) -> Float[np.ndarray, " frame"]:
         """How far the worst trait of each frame is outside its range, in units of its slack."""
-        outside = np.fmax(np.maximum(familiar[0] - traits, traits - familiar[1]), 0) / _SLACK
+        outside = np.fmax(np.maximum((familiar[0] - traits) / _SLACK_BELOW, (traits - familiar[1]) / _SLACK), 0)
         self._frames, self._familiar = self._frames + int(np.count_nonzero(np.isfinite(traits[:, 0]))), familiar
         if np.count_nonzero(far := outside >= 1):
             self._counts += far.sum(0)
