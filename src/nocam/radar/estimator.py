@@ -153,4 +153,6 @@ class Estimator:
         keypoints[..., 1] += height[:, None]
         traits = person.traits.update(sightings, points, mask, scene[:, 4], height)
         widening = 1 + self.verdict.judge(traits, out["familiar"])
-        return keypoints @ panning(self.mounting.pan).T, out["uncertainty"] * widening[:, None]
+        if self.mounting.pan:
+            keypoints = keypoints @ panning(self.mounting.pan).T
+        return keypoints, out["uncertainty"] * widening[:, None]

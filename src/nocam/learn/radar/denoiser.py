@@ -13,6 +13,7 @@ from torch.nn.functional import silu
 
 from nocam.body.keypoint_shape import KEYPOINTS, TO_LIMBS
 from nocam.learn.radar.encoder import MASKED
+from nocam.learn.radar.features import merged
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float
@@ -119,7 +120,7 @@ class TemporalContext(nn.Module):
         def triples(series: Tensor) -> Tensor:
             return torch.cat([series[:-2], series[1:-1], series[2:]], -1)
 
-        series = self.graph(history.flatten(0, 1)).reshape(HISTORY, -1, KEYPOINTS, self.inner)
+        series = self.graph(merged(history)).reshape(HISTORY, -1, KEYPOINTS, self.inner)
         return self.second(triples(silu(self.first(triples(series))))).amax(0)
 
 
@@ -145,15 +146,15 @@ class Denoiser(nn.Module):
 
     def context(
         self, joints: Float[Tensor, "frame 17 joint_width"], history: Float[Tensor, "age frame 17 3"]
-    ) -> tuple[Float[Tensor, "frame 17 width"], Float[Tensor, "frame 16"] | None]:
+    ) -> tuple[Float[Tensor, "#frame 17 width"], Float[Tensor, "frame 16"] | None]:
         """The sum of the conditions that no step changes, and the limb lengths if they are among them."""
-        context, lengths = self.identity + torch.zeros_like(joints[..., :1]), None
+        context, lengths = self.identity.unsqueeze(0), None
         if self.overall:
             context = context + self.overall(joints)
         if self.temporal:
             context = context + self.temporal(history)
         if self.lengths and self.limbs:
-            lengths = 0.25 + 0.05 * self.lengths(joints.flatten(1)).float()
+            lengths = 0.25 + 0.05 * self.lengths(merged(joints, 1)).float()
             context = context + self.limbs((lengths.detach() - 0.25) * 8).unsqueeze(1)
         return context, lengths
 
@@ -162,15 +163,15 @@ class Denoiser(nn.Module):
         pose: Float[Tensor, "frame hypothesis 17 3"],
         noisy: Float[Tensor, "frame hypothesis 17 3"],
         kept: Float[Tensor, "#frame 1 1 1"],
-        context: Float[Tensor, "frame 17 width"],
+        context: Float[Tensor, "#frame 17 width"],
         cloud: Cloud | None,
     ) -> Float[Tensor, "frame hypothesis 17 3"]:
         """`noisy` is the sample in the diffusion's own units, and `pose` is the same in metres."""
         hypotheses = int(pose.shape[1])
         given = context.unsqueeze(1) + self.level(torch.cat([kept.sqrt(), (1 - kept).sqrt()], -1) * 4 - 2)
         if self.local and cloud:
-            given = given + self.local(pose.flatten(1, 2), cloud).reshape(-1, hypotheses, KEYPOINTS, self.width)
-        joints = self.embed(torch.cat([pose * 2, noisy], -1).flatten(0, 1))
+            given = given + self.local(merged(pose, 1), cloud).reshape(-1, hypotheses, KEYPOINTS, self.width)
+        joints = self.embed(merged(torch.cat([pose * 2, noisy], -1)))
         for block in self.blocks:
-            joints = block((joints.reshape(-1, hypotheses, KEYPOINTS, self.width) + given).flatten(0, 1))
+            joints = block(merged(joints.reshape(-1, hypotheses, KEYPOINTS, self.width) + given))
         return self.output(joints).float().reshape(-1, hypotheses, KEYPOINTS, 3)

@@ -133,7 +133,7 @@ class Encoder(FirstStage):
         # What shows whichever way the person faces, such as a hand held out, needn't wait for the heading.
         limbs = turn(others, facing) + 0.3 * aside[:, :, 1:]
         pelvis, limbs = turn(torch.cat([pelvis + seen.middle, limbs], -2), seen.sight).split([1, KEYPOINTS - 1], -2)
-        origin, zero = torch.stack([scene[..., :1], -scene[..., 2:3], scene[..., 1:2]], -1), torch.zeros_like(pelvis)
+        origin, zero = torch.stack([scene[..., :1], -scene[..., 2:3], scene[..., 1:2]], -1), pelvis * 0
         (cos, sin), (sight_cos, sight_sin) = facing.split(1, -1), seen.sight.split(1, -1)
         return Coarse(
             pelvis + origin, torch.cat([zero, limbs], -2), (spread - 3).clamp(max=0).exp() + 0.003, joints, seen.points,

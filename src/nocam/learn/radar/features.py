@@ -80,11 +80,18 @@ def describe(
         _image(_squashed(depth, 0.6, 14), _RANGES, _squashed(doppler, 2.5, 9.5), _SPEEDS, places),
         _image(y * 3.5 + 0.5, _HEIGHTS, _squashed(x, 1, 7), _WIDTHS, speeds),
     ]
-    sight, middle = torch.cat([cos, sin], -1), torch.cat([mean_x, torch.zeros_like(mean_x), -mean_depth], -1)
+    sight, middle = torch.cat([cos, sin], -1), torch.cat([mean_x, mean_x * 0, -mean_depth], -1)
     return Features(
         torch.cat(images, -1), torch.cat(frame, -1), places.transpose(2, 3), sight.unsqueeze(2), middle.unsqueeze(2),
         trails[-1],
     )  # fmt: skip
+
+
+def merged(values: Tensor, axis: int = 0) -> Tensor:
+    """An axis joined with the next. Only the first may vary in size, so this exports as one node; `flatten` as five."""
+    sizes = [int(size) for size in values.shape]
+    sizes[axis : axis + 2] = [sizes[axis] * sizes[axis + 1]]
+    return values.reshape(-1, *sizes[1:])
 
 
 def _mean(values: Tensor, weight: Tensor) -> Tensor:
@@ -110,6 +117,6 @@ def _image(column: Tensor, columns: int, row: Tensor, rows: int, channels: Tenso
         centres = channels.new_tensor([[cell - half] for cell in range(cells)])
         return (1 - (place.clamp(-half, half).to(channels.dtype).unsqueeze(2) - centres).abs_()).relu_()
 
-    by_row = (channels.unsqueeze(3) * shares(row, rows).unsqueeze(2)).flatten(2, 3)
+    by_row = merged(channels.unsqueeze(3) * shares(row, rows).unsqueeze(2), 2)
     sums = (by_row @ shares(column, columns).transpose(2, 3)).reshape(-1, int(row.shape[1]), CHANNELS, rows * columns)
-    return (sums * (sums[:, :, :1] + 0.5).rsqrt()).flatten(2)
+    return merged(sums / (sums[:, :, :1] + 0.5).sqrt(), 2)

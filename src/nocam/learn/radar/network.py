@@ -15,6 +15,7 @@ from nocam.body.keypoint_shape import KEYPOINTS, TO_LIMBS, named
 from nocam.learn.diffusion import add_noise, ddim, paired_noise
 from nocam.learn.radar.denoiser import HISTORY, Cloud, Denoiser
 from nocam.learn.radar.encoder import SCENE_SIZE, Coarse, Encoder, FirstStage, turn
+from nocam.learn.radar.features import merged
 from nocam.learn.recipe import Batch, Graph, Network
 from nocam.radar.familiarity import TRAITS
 from nocam.radar.locator import MAX_POINTS
@@ -29,10 +30,16 @@ _LARGEST_RESIDUAL = 4.0
 _DENOISED_FRAMES = 192
 _POSE = KEYPOINTS * 3
 _LEFT, _RIGHT = named("hip", "shoulder").reshape(2, 2).T.tolist()
-_NEW_PERSON = torch.full((KEYPOINTS,), 0.6)
-"""How much more each keypoint errs on a new body, from leaving out MARS's people in turn."""
-for _name, _factor in {"hip": 0.4, "knee": 1.6, "ankle": 1.1, "elbow": 0.4, "wrist": 1.1}.items():
-    _NEW_PERSON[named(_name)] = _factor
+_NEW_PERSON = torch.ones(3, KEYPOINTS)
+"""How each keypoint's radius changes for a new body: a factor; the power of the radius over the keypoint's distance
+from the pelvis, since wide radii prove too narrow and narrow ones too wide; and a share of that distance to add.
+Fitted on validation frames: of MARS's people left out in turn, of simulated people and of mmPose-NLP."""
+for _name, _numbers in {
+    "hip": (2.1, 2, 0.02), "knee": (1.05, 0.5, 0.24), "ankle": (1.15, 0.5, 0.12), "spine": (0.5, 0.5, 0.16),
+    "thorax": (0.75, 0.5, 0.12), "neck": (0.8, 0.5, 0.12), "head": (0.85, 0.5, 0.12), "shoulder": (1.3, 0.5, 0.08),
+    "elbow": (1.1, 0.5, 0.02), "wrist": (0.95, 0.5, 0.18),
+}.items():  # fmt: skip
+    _NEW_PERSON[:, named(_name)] = torch.tensor(_numbers)[:, None]
 _KINDS = "real mm", "real without position mm", "simulated mm"
 
 
@@ -43,7 +50,7 @@ class _Given:
     pose: Float[Tensor, "frame 1 17 3"]
     unit: Float[Tensor, "frame 1 17 1"]
     """Diffusion works on the coarse pose's error, in this unit, so a sample of zero is the coarse pose."""
-    context: Float[Tensor, "frame 17 width"]
+    context: Float[Tensor, "#frame 17 width"]
     cloud: Cloud | None
     lengths: Float[Tensor, "frame 16"] | None
 
@@ -94,10 +101,11 @@ class RadarNetwork(Network):
         assert self.denoiser
 
         def frames(series: Tensor) -> Tensor:
-            return series.detach().flatten(0, 1)[some]
+            return merged(series.detach())[some]
 
         pose = frames(coarse.pose)
-        history = torch.stack([frames(past[age : age - HISTORY]) for age in range(HISTORY)])
+        history = torch.cat([past[age : age - HISTORY] for age in range(HISTORY)]).detach()
+        history = history.reshape(HISTORY, -1, KEYPOINTS, 3)[:, some]
         context, lengths = self.denoiser.context(frames(coarse.joints), (history - pose) * 8)
         cloud = None
         if self.denoiser.local:
@@ -152,7 +160,7 @@ class RadarNetwork(Network):
             kept = self.kept[step]
             return sqrt(kept) * noisy - sqrt(1 - kept) * self._velocity(noisy, noisy.new_tensor([[[[kept]]]]), given)
 
-        sample = ddim(self.noise + torch.zeros_like(given.pose), self.kept, predict_clean)
+        sample = ddim(self.noise + 0 * given.pose, self.kept, predict_clean)
         pose = (given.pose + given.unit * sample).mean(1)
         return pose - pose[:, :1]
 
@@ -182,17 +190,20 @@ class RadarNetwork(Network):
         """Any number of frames of one person. docs/radar.md describes the inputs and outputs."""
         points, mask, scene, state = inputs
         hidden, earlier, warm = state.split([self.encoder.state_size, HISTORY * _POSE, 1], -1)
-        scene = torch.cat([scene, torch.zeros_like(scene[:, :1])], -1)  # not mirrored
+        scene = torch.cat([scene, 0 * scene[:, :1]], -1)  # not mirrored
         batch = {"points": points.permute(2, 0, 1).unsqueeze(2), "mask": mask.unsqueeze(1)}
         coarse = self.encoder(batch["points"], batch["mask"], scene.unsqueeze(1), hidden)
         earlier = earlier.reshape(HISTORY, 1, KEYPOINTS, 3) + (1 - warm) * coarse.pose[:1]
         past = torch.cat([earlier, coarse.pose])
         pose = self._refine(coarse, batch, past)
-        own = coarse.spread[:, 0, :, 0] * (self.recipe.own_doubt * self.radius)
-        doubts = own, self.recipe.new_person * _NEW_PERSON * _length(pose)
+        own, reach = coarse.spread.reshape(-1, KEYPOINTS) * self.radius, _length(pose)
+        factor, power, share = _NEW_PERSON
+        if self.recipe.reshape_radius:
+            own = own * factor * (own / reach).clamp(max=1) ** power
+        added = reach * (share * self.recipe.new_person)
         return (
-            pose + coarse.pelvis[:, 0],
-            _length(torch.stack(doubts, -1)),
+            pose + merged(coarse.pelvis),
+            (own * own + added * added).sqrt(),
             self.familiar + torch.zeros_like(warm),
             torch.cat([coarse.hidden, past[-HISTORY:].reshape(1, -1), torch.ones_like(warm)], -1),
         )
