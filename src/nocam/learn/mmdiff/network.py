@@ -26,7 +26,7 @@ class MmDiffNetwork(RadarNetwork):
     encoder: StackingStage
 
     def __init__(self, recipe: MmDiffRecipe, first: StackingStage, refiner: PoseDiffusion | PoseFormer | None) -> None:
-        super().__init__(RadarRecipe(conditions=(), reshape_radius=False), first)
+        super().__init__(RadarRecipe(conditions=(), own_doubt=1.0), first)
         first.requires_grad_(not recipe.frozen)
         self.settings, self.refiner = recipe, refiner
 

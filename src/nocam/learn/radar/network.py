@@ -30,16 +30,10 @@ _LARGEST_RESIDUAL = 4.0
 _DENOISED_FRAMES = 192
 _POSE = KEYPOINTS * 3
 _LEFT, _RIGHT = named("hip", "shoulder").reshape(2, 2).T.tolist()
-_NEW_PERSON = torch.ones(3, KEYPOINTS)
-"""How each keypoint's radius changes for a new body: a factor; the power of the radius over the keypoint's distance
-from the pelvis, since wide radii prove too narrow and narrow ones too wide; and a share of that distance to add.
-Fitted on validation frames: of MARS's people left out in turn, of simulated people and of mmPose-NLP."""
-for _name, _numbers in {
-    "hip": (2.1, 2, 0.02), "knee": (1.05, 0.5, 0.24), "ankle": (1.15, 0.5, 0.12), "spine": (0.5, 0.5, 0.16),
-    "thorax": (0.75, 0.5, 0.12), "neck": (0.8, 0.5, 0.12), "head": (0.85, 0.5, 0.12), "shoulder": (1.3, 0.5, 0.08),
-    "elbow": (1.1, 0.5, 0.02), "wrist": (0.95, 0.5, 0.18),
-}.items():  # fmt: skip
-    _NEW_PERSON[:, named(_name)] = torch.tensor(_numbers)[:, None]
+_NEW_PERSON = torch.full((KEYPOINTS,), 0.6)
+"""How much more each keypoint errs on a new body, from leaving out MARS's people in turn."""
+for _name, _factor in {"hip": 0.4, "knee": 1.6, "ankle": 1.1, "elbow": 0.4, "wrist": 1.1}.items():
+    _NEW_PERSON[named(_name)] = _factor
 _KINDS = "real mm", "real without position mm", "simulated mm"
 
 
@@ -196,11 +190,8 @@ class RadarNetwork(Network):
         earlier = earlier.reshape(HISTORY, 1, KEYPOINTS, 3) + (1 - warm) * coarse.pose[:1]
         past = torch.cat([earlier, coarse.pose])
         pose = self._refine(coarse, batch, past)
-        own, reach = coarse.spread.reshape(-1, KEYPOINTS) * self.radius, _length(pose)
-        factor, power, share = _NEW_PERSON
-        if self.recipe.reshape_radius:
-            own = own * factor * (own / reach).clamp(max=1) ** power
-        added = reach * (share * self.recipe.new_person)
+        own = coarse.spread.reshape(-1, KEYPOINTS) * (self.recipe.own_doubt * self.radius)
+        added = _length(pose) * (self.recipe.new_person * _NEW_PERSON)
         return (
             pose + merged(coarse.pelvis),
             (own * own + added * added).sqrt(),

@@ -37,7 +37,7 @@ _DOUBTFUL = 0.4
 _PRETRAINING_WINDOW = 24
 """Frames. A window teaches about one heading, so many short ones teach faster."""
 _FINE_TUNING = {"learning_rate": 1e-3, "denoiser_from": 0.0, "validate_every": 200}
-_OWN_PEOPLE = {"new_person": 0.0, "reshape_radius": False}
+_OWN_PEOPLE = {"new_person": 0.0, "own_doubt": 1.0}
 
 
 def train_on_own_data(

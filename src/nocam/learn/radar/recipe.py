@@ -48,10 +48,10 @@ class RadarRecipe(Recipe):
     """The share of the run after which the denoiser trains too. Its losses never reach the first stage."""
     frozen: bool = False
     """Train the denoiser alone, on the first stage of the model that the run starts from."""
-    new_person: float = 1.0
-    """Scales the uncertainty that is added for an unfamiliar body."""
-    reshape_radius: bool = True
-    """For such a body, also narrow the small radii and widen the large ones. This was fitted to this encoder."""
+    new_person: float = 0.13
+    """Uncertainty added for an unfamiliar body, as a typical share of a keypoint's distance from the pelvis."""
+    own_doubt: float = 0.8
+    """The share of the fitted radius that it is added to, since the encoder already doubts such a body more."""
 
     pretraining_steps: int = 2000
     """On simulated clouds alone, before a run from scratch that is given both motions and real data."""
