@@ -8,7 +8,8 @@ from scipy.spatial.transform import Rotation
 from nocam import SITES, Motion, Skeleton
 from nocam.body import rotations as rot
 from nocam.body.editing import standing
-from nocam.imu.faults import FAULTS, TYPICAL, Faults
+from nocam.imu.faults import FAULTS, TYPICAL, Faults, disturb
+from nocam.imu.recording import GRAVITY, ImuFrames
 from nocam.imu.simulate import as_reported, simulate_imu
 from nocam.imu.sites import SITE_JOINTS
 
@@ -78,3 +79,11 @@ def test_sites_rate_and_insoles(walk):
     assert np.array(SITES)[frames.measured.any(0)].tolist() == ["head", "left_foot"]
     assert_allclose(np.diff(frames.time), 0.01)
     assert frames.insoles[:50].all() and 0.3 < frames.insoles[300:700].mean() < 0.7
+
+
+def test_skew_turns_acceleration_by_what_the_sensor_turns_meanwhile():
+    time = np.arange(50) / 100
+    wxyz = rot.about(rot.X, 2 * time)[:, None].repeat(4000, 1).astype(np.float32)
+    still = ImuFrames(time, wxyz, np.zeros((50, 4000, 3), np.float32), np.zeros((50, 4)))
+    leaked = disturb(still, Faults(skew=0.01), np.random.default_rng(0)).acceleration
+    assert leaked.std(1).mean(0) == pytest.approx([0, 0, 2 * 0.01 * GRAVITY], abs=0.01)

@@ -89,3 +89,10 @@ def test_calibrating_again_returns_to_the_floor(walk, sensed):
     assert abs(motion.skeleton.lowest(estimator.track(simulate_imu(motion, LEGS)).positions[-1])) > 0.15
     estimator.restart()
     assert motion.skeleton.lowest(estimator.track(sensed.cut(slice(30))).positions[-1]) == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize("sites", ["pelvis", "pelvis,left_foot,right_foot", "pelvis,left_shank,right_shank", None])
+def test_real_sensors_on_a_level_floor_stay_on_it(data, sites):
+    example = data / "opensim" / "opensense"
+    motion = nocam.track(example / "IMUData", rig=example / "myIMUMappings.xml", sites=sites)
+    assert np.abs(motion.skeleton.lowest(motion.positions)).max() < 0.05

@@ -17,6 +17,7 @@ SETTLE, REMEMBER, CATCH_UP, LEVEL = 0.05, 0.5, 0.1, 1.0
 when a climb turns out to have begun; and in which ground that is nearly the floor becomes the floor."""
 NEARLY_FLOOR = 0.14
 """Metres: less than a step."""
+_HELD = 0.06
 
 
 class Elevation:
@@ -56,6 +57,7 @@ class Elevation:
                 free = height + rise
                 height = max(free + (ground + above - free) * seconds / (SETTLE + seconds), ground + lowest)
                 corrected = (corrected + height - free) * REMEMBER / (REMEMBER + seconds)
-            heights.append(height)
+            # A false descent is brief and shallow, and must not put the feet under the floor.
+            heights.append(height + (min(-ground, _HELD + ground / 4) if -4 * _HELD < ground < 0 else 0))
         self._ground, self._carried = ground, (height, corrected, climbs)
         return heights

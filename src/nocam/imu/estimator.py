@@ -15,7 +15,7 @@ from nocam.imu.between_ticks import BetweenTicks
 from nocam.imu.posture import bent
 from nocam.imu.recording import TICK, ImuFrames
 from nocam.imu.root import RootPath
-from nocam.imu.sites import SITE_JOINTS
+from nocam.imu.sites import ON_LEGS, SITE_JOINTS
 from nocam.imu.ticks import LONGEST_GAP, Ticked, Ticker
 
 if TYPE_CHECKING:
@@ -107,6 +107,8 @@ class PoseEstimator:
         wxyz, count = rot.from_matrix(out[self._rotations]), len(ticks.time)
         wxyz = rot.multiply(wxyz, rot.inverse(bent(self.bend))) if self.bend else wxyz
         correction = rot.between(ticks.wxyz.take(_SITE_OF_JOINT, 1) + _NAN_IF_FREE, wxyz)
+        if "climbing" in out:
+            out = out | {"climbing": out["climbing"] * ticks.measured.dot(ON_LEGS)}
         parts = wxyz, correction, *(out[name] for name in _SCALARS if name in out)
         change = rot.multiply(rot.pure(out["spin"] * (TICK / 2)), wxyz)
         return np.concatenate([part.reshape(count, -1) for part in parts], 1), change.reshape(count, -1)

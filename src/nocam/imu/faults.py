@@ -33,6 +33,8 @@ class Faults:
     """The standard deviation of the accelerometer's offset, in m/s²; a tilt error lets as much gravity in."""
     wobble: float = 0.0
     """How far, in radians, soft tissue turns a sensor under strong acceleration."""
+    skew: float = 0.0
+    """The standard deviation, in seconds, of the time between a sensor's orientation and its acceleration."""
     lost_samples: float = 0.0
     """The share of samples that never arrive."""
     outages: float = 0.0
@@ -63,6 +65,10 @@ def disturb(frames: ImuFrames, faults: Faults, rng: np.random.Generator) -> ImuF
     def normal(*shape: int) -> np.ndarray:
         return rng.standard_normal(shape, np.float32)
 
+    if faults.skew:  # acceleration is brought into the world by an orientation that is a little old
+        turns = rot.to_rotvec(rot.multiply(wxyz[..., 1:, :, :], rot.inverse(wxyz[..., :-1, :, :])))
+        spin = np.concatenate([turns[..., :1, :, :], turns], -3) / float(frames.time[1] - frames.time[0])
+        acceleration = acceleration + np.cross(spin * normal(*each, 1) * faults.skew, acceleration + GRAVITY * rot.Y)
     slip = normal(*each, 3) * (faults.mounting / _MEAN_OF_NORMAL_3D)
     if faults.wobble:
         load = np.tanh(rot.rotate(rot.inverse(wxyz), acceleration) / _WOBBLE_ACCELERATION)

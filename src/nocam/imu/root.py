@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 # Chosen on the validation subjects.
 TRUST = (0.3, 0.8)
 """The contact probabilities between which a foot point goes from free to held."""
-ROLL = 0.1
+ROLL = 0.09
 """The share of the pelvis's speed at which a planted foot rolls on."""
-BY_FEET = 0.6
+BY_FEET = 0.45
 """How far the pelvis goes by the feet, against the model's velocity. Their errors differ."""
 SMOOTH, RELAX = 0.08, 0.45
 """Seconds in which the pelvis follows the slip, and a leg gives up its lean."""

@@ -29,6 +29,8 @@ SITE_JOINTS = joints(*(near for near, _ in _SEGMENTS.values()))
 SITE_ENDS = joints(*(far for _, far in _SEGMENTS.values()))
 SIX_SITES = ("pelvis", "head", "left_wrist", "right_wrist", "left_shank", "right_shank")
 """The set that the literature uses most."""
+ON_LEGS = np.array([site.endswith(("thigh", "shank")) for site in SITES])
+"""The sites that tell stairs from level ground. Real ones on feet or trunk alone see stairs where none are."""
 SITE_GROUPS = np.array([[*_TRUNK, *_LIMBS].index(re.sub("^(left|right)_", "", site)) for site in SITES])
 """Sites that mirror each other share a number."""
 MIRRORED = np.lexsort((-np.arange(len(SITES)), SITE_GROUPS))

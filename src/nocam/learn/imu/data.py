@@ -12,7 +12,7 @@ from nocam.body.skeleton import FOLLOWS
 from nocam.imu.faults import TYPICAL, Faults, lose, losses
 from nocam.imu.recording import TICK, ImuFrames
 from nocam.imu.simulate import sense
-from nocam.imu.sites import SITE_GROUPS, SITE_JOINTS, SITES
+from nocam.imu.sites import ON_LEGS, SITE_GROUPS, SITE_JOINTS, SITES
 from nocam.learn.corpus import FPS, Corpus, Windows, corpus_credits
 from nocam.learn.imu.stairs import on_stairs
 from nocam.learn.recipe import Arrays
@@ -20,6 +20,7 @@ from nocam.learn.recipe import Arrays
 STRIDE = round(FPS * TICK)
 # Short windows teach the cold start and admit short clips; long ones keep the carried state stable.
 _WINDOW_TICKS, _WINDOW_ODDS = (24, 48, 144), (0.2, 0.55, 0.25)
+_FAULTY = replace(TYPICAL, bias=0.12, skew=0.005)
 _FLAKY = Faults(lost_samples=0.2, outages=0.15)
 # The sets that people wear most, with their odds. A site without a side stands for both.
 _USUAL_SETS = {
@@ -77,15 +78,16 @@ class ImuData:
         ticks = ticks if corpus.holds(STRIDE * (ticks + 1) + 1) else _WINDOW_TICKS[0]
         count, frames = max(self.batch_ticks // ticks, 4), STRIDE * (ticks + 1) + 1
         windows = corpus.windows(rng, count, frames, augment)
+        worn = np.where(rng.random((count, 1)) < _USUAL_SHARE, usual_sites(rng, count), random_sites(rng, count))
         if augment and windows.sensors is None:
-            windows = on_stairs(windows, rng.random(count) < _STAIRS, rng)
+            windows = on_stairs(windows, (rng.random(count) < _STAIRS) & worn[:, ON_LEGS].any(1), rng)
         time, segments = np.arange(frames) / FPS, windows.world[:, :, FOLLOWS[SITE_JOINTS]]
         at_ticks = slice(STRIDE - 1, None, STRIDE)
         contacts = foot_contacts(windows.positions, FPS)[:, at_ticks].astype(np.float32)
 
         # Half of the windows have perfect sensors, mostly near their usual places; the rest have two degrees of fault.
         clean = Faults(placement=rng.random() ** 2) if windows.places is None else Faults()
-        kinds = clean, replace(TYPICAL.scaled(rng.uniform(0.2, 1)), placement=1), TYPICAL.scaled(rng.uniform(1, 2))
+        kinds = clean, replace(_FAULTY.scaled(rng.uniform(0.2, 1)), placement=1), _FAULTY.scaled(rng.uniform(1, 2))
         parts = np.split(np.arange(count), [count // 2, count * 3 // 4])
         sensed = [_sense(windows, part, segments, faults, rng) for part, faults in zip(parts, kinds, strict=True)]
         samples = np.concatenate([part.acceleration for part in sensed])[:, : STRIDE * ticks]
@@ -106,7 +108,6 @@ class ImuData:
         since = np.arange(ticks)[:, None] - blackout_start
         blackout = some(0.06, 1, 1) & (since >= 0) & (since < rng.integers(1, max(ticks // 2, 20), (count, 1, 1)))
         flaky = some(0.12, 1, 1) & losses(sensors, _FLAKY.scaled(rng.uniform(0.2, 1.2)), rng)
-        worn = np.where(some(_USUAL_SHARE, 1), usual_sites(rng, count), random_sites(rng, count))
         sensors = lose(sensors, ~worn[:, None] | flaky | blackout)
 
         by_time = {

@@ -12,6 +12,7 @@ from nocam.body.skeleton import FOOT_POINTS, joints
 from nocam.imu.recording import TICK
 from nocam.learn.imu import geometry as geo
 from nocam.learn.imu.decoder import Estimate
+from nocam.learn.imu.radius import quantile_loss
 from nocam.learn.recipe import Batch
 
 if TYPE_CHECKING:
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 
     from nocam.learn.imu.geometry import Axes, Vectors
 
-COVERAGE = 0.9
-"""The share of the time in which `uncertainty` holds a joint."""
 _WATCHED = [*FOOT_POINTS, *joints("pelvis", "knee", "head", "elbow", "wrist")]
 
 
@@ -75,5 +74,5 @@ def pose_losses(estimate: Estimate, batch: Batch, unit_levers: Float[Tensor, "le
         "contacts": 0.1 * binary_cross_entropy_with_logits(estimate.contact_logits, contacts[:-1]),
         "clearance": smooth_l1_loss(estimate.clearance, batch["clearance"][:-1], beta=0.005),
         "climbing": 0.1 * binary_cross_entropy_with_logits(estimate.climbing_logit, batch["climbing"][:-1]),
-        "radius": 0.05 * torch.maximum(COVERAGE * beyond, (COVERAGE - 1) * beyond).mean(),
+        "radius": 0.05 * quantile_loss(beyond),
     }

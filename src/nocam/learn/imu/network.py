@@ -18,7 +18,8 @@ from nocam.learn.imu import geometry as geo
 from nocam.learn.imu.decoder import JOINTS, Decoder, Estimate
 from nocam.learn.imu.encoder import Encoded, Encoder, Hindsight
 from nocam.learn.imu.head import DiffusionHead
-from nocam.learn.imu.losses import COVERAGE, angles, log_distances, on_pelvis, pose_losses
+from nocam.learn.imu.losses import angles, log_distances, on_pelvis, pose_losses
+from nocam.learn.imu.radius import Widening
 from nocam.learn.recipe import Batch, Graph, Network
 
 if TYPE_CHECKING:
@@ -28,14 +29,11 @@ if TYPE_CHECKING:
     from nocam.learn.imu.recipe import ImuRecipe
 
 _LARGEST_RESIDUAL = 4.0
-_CAUSAL, _AHEAD = range(2)
 _OUTPUTS = "rotations", "spin", "velocity", "clearance", "contacts", "climbing", "uncertainty", "next_state"
 
 
 class ImuNetwork(Network):
     levers: Tensor
-    widening: Tensor
-    """For each pass and joint, the logarithm of how much wider the radius is for the validation subjects."""
 
     def __init__(self, recipe: ImuRecipe) -> None:
         super().__init__()
@@ -47,7 +45,7 @@ class ImuNetwork(Network):
         )
         levers = torch.tensor(moving_levers(Skeleton.from_height()) / DEFAULT_HEIGHT)
         self.register_buffer("levers", levers, persistent=False)
-        self.register_buffer("widening", torch.zeros(2, len(JOINT_NAMES)))
+        self.widen, self.widen_ahead = Widening(), Widening()
 
     def _encode(self, batch: Batch) -> Encoded:
         cold = batch["height"].new_zeros(len(batch["height"]), self.encoder.state_size)
@@ -86,7 +84,7 @@ class ImuNetwork(Network):
         return geo.turned(estimate.axes.flatten(-2), turns).reshape(-1, batch, 3, 3, JOINTS)
 
     def validate(self, batches: Sequence[Batch]) -> dict[str, float]:
-        figures, excesses = [], []
+        figures, radii, distances = [], [], []
         for batch in batches:
             encoded = self._encode(batch)
             estimate, later = (self._decode(encoded, batch["height"], ahead) for ahead in (False, True))
@@ -96,13 +94,15 @@ class ImuNetwork(Network):
             velocity = estimate.heading_from_world @ batch["root"].diff(dim=0).unsqueeze(-1) / TICK
             speeds = [geo.length(each.velocity - velocity).mean() for each in (estimate, later)]
             figures.append(torch.stack([(degrees[0] + degrees[1]) / 2, *degrees, *speeds]))
-            distances = torch.stack([log_distances((guess - truth).flatten(-2), batch) for guess in guesses])
-            excesses.append((distances - torch.stack([estimate.log_radius, later.log_radius])).flatten(1, 2))
-        self.widening.copy_(torch.cat(excesses, 1).quantile(COVERAGE, dim=1))
+            radii.append(torch.stack([estimate.log_radius, later.log_radius]))
+            distances.append(torch.stack([log_distances((guess - truth).flatten(-2), batch) for guess in guesses]))
+        passes = (torch.cat([part.flatten(1, 2) for part in parts], 1) for parts in (radii, distances))
+        for widening, *found in zip((self.widen, self.widen_ahead), *passes, strict=True):
+            widening.fit(*found)
         names = "GA", "causal", "looking ahead", "velocity error", "velocity error looking ahead"
         return dict(zip(names, torch.stack(figures).mean(0).tolist(), strict=True))
 
-    def _results(self, estimate: Estimate, poses: list[Axes], height: Tensor, which: int) -> tuple[Tensor, ...]:
+    def _results(self, estimate: Estimate, poses: list[Axes], height: Tensor, widen: Widening) -> tuple[Tensor, ...]:
         """Each of the poses and then the rest of `_OUTPUTS` but the state, for one wearer, in the world."""
         world_from_heading, follows = estimate.heading_from_world.transpose(-1, -2), torch.as_tensor(FOLLOWS)
         axes = world_from_heading @ torch.cat(poses, 1).flatten(-2)
@@ -116,7 +116,7 @@ class ImuNetwork(Network):
             estimate.clearance[:, 0],
             estimate.contact_logits[:, 0].sigmoid(),
             estimate.climbing_logit[:, 0].sigmoid(),
-            estimate.log_radius[:, 0].exp() * (self.widening[which].exp() * off_pelvis * height),
+            widen(estimate.log_radius[:, 0]).exp() * (off_pelvis * height),
         )
 
     def infer(self, *inputs: Tensor) -> tuple[Tensor, ...]:
@@ -124,7 +124,7 @@ class ImuNetwork(Network):
         wxyz, acceleration, insoles, height, state = inputs
         encoded = self.encoder(wxyz[:, None], acceleration[:, None], insoles[:, None], height, state)
         estimate, sensed = self._decode(encoded, height), encoded.sensed
-        results = self._results(estimate, [estimate.axes, self._denoise(encoded, estimate)], height, _CAUSAL)
+        results = self._results(estimate, [estimate.axes, self._denoise(encoded, estimate)], height, self.widen)
         digest = torch.cat([part.flatten(1) for part in (encoded.features, sensed.axes, sensed.heading_from_world)], 1)
         return *results, encoded.state, digest
 
@@ -134,7 +134,7 @@ class ImuNetwork(Network):
         change, state = self.hindsight(features, state)
         outputs = self.encoder.output(features) + change
         estimate = self.decoder(outputs, axes.reshape(-1, 1, 3, 3, len(SITES)), heading.reshape(-1, 1, 3, 3), height)
-        return *self._results(estimate, [estimate.axes], height, _AHEAD), state
+        return *self._results(estimate, [estimate.axes], height, self.widen_ahead), state
 
     def graph(self) -> Graph:
         by_tick = {

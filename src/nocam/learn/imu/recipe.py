@@ -21,7 +21,7 @@ class ImuRecipe(Recipe):
     kind: ClassVar[str] = "imu"
     fine_tuning: ClassVar[Mapping[str, Any]] = {"learning_rate": 4e-4, "look_ahead_from": 0.0, "validate_every": 200}
 
-    steps: int = 32_000
+    steps: int = 25_000
     validate_every: int = 1000
     weight_decay: float = 0.1
     width: int = 256
