@@ -18,6 +18,7 @@ when a climb turns out to have begun; and in which ground that is nearly the flo
 NEARLY_FLOOR = 0.14
 """Metres: less than a step."""
 _HELD = 0.06
+"""Metres. Ground that sinks is held up by nearly this much at first, and not at all from four times that depth."""
 
 
 class Elevation:

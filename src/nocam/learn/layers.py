@@ -2,7 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
+import torch
 from torch import Tensor, nn
+
+
+def add_constants(module: nn.Module, constants: Mapping[str, Any]) -> None:
+    """As 32-bit tensors that move with the module, but stay out of its checkpoints."""
+    for name, value in constants.items():
+        module.register_buffer(name, torch.tensor(value, dtype=torch.float32), persistent=False)
 
 
 class Residual(nn.Module):

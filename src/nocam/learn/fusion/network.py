@@ -21,7 +21,7 @@ from nocam.body.skeleton import JOINT_NAMES, MOVING, Skeleton, joints
 from nocam.imu.sites import SITES
 from nocam.learn.corpus import moving_levers
 from nocam.learn.imu import geometry as geo
-from nocam.learn.layers import Recurrent, Residual
+from nocam.learn.layers import Recurrent, Residual, add_constants
 from nocam.learn.recipe import Batch, Graph, Network
 from nocam.radar.locator import MAX_POINTS
 
@@ -98,8 +98,7 @@ class Describe(nn.Module):
             "widths": np.transpose([*[_NARROW] * len(spots), *[_WIDE] * len(spots), *widths]),
             "pulled_by": np.eye(len(spots))[pulled_by[MOVING]].T,
         }
-        for name, values in constants.items():
-            self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
+        add_constants(self, constants)
 
     def forward(self, *inputs: Tensor) -> _Frames:
         """The `INPUTS`, for frames in one axis."""

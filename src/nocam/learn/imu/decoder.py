@@ -15,6 +15,7 @@ from nocam.body.editing import standing_world
 from nocam.body.skeleton import DEFAULT_HEIGHT, FOLLOWS, JOINT_NAMES, MOVING, joints
 from nocam.imu.sites import SITE_JOINTS, SITES
 from nocam.learn.imu import geometry as geo
+from nocam.learn.layers import add_constants
 
 if TYPE_CHECKING:
     from jaxtyping import Float
@@ -83,8 +84,7 @@ class Decoder(nn.Module):
             "from_anchors": np.eye(JOINTS)[_ANCHORED],
             "to_joints": np.eye(JOINTS)[on_sites],
         }
-        for name, value in constants.items():
-            self.register_buffer(name, torch.tensor(value, dtype=torch.float32), persistent=False)
+        add_constants(self, constants)
 
     def forward(
         self,

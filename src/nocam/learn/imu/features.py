@@ -15,6 +15,7 @@ from nocam.body.skeleton import DEFAULT_HEIGHT
 from nocam.imu.recording import TICK
 from nocam.imu.sites import SITE_GROUPS, SITE_JOINTS, SITES
 from nocam.learn.imu import geometry as geo
+from nocam.learn.layers import add_constants
 
 if TYPE_CHECKING:
     from jaxtyping import Float
@@ -56,8 +57,7 @@ class SensorFeatures(nn.Module):
             "to_matrix": np.stack([cosine, sine.T, fixed]).reshape(3, 9),
             "decay": TICK / np.array(_MEMORIES)[:, None, None],
         }
-        for name, value in constants.items():
-            self.register_buffer(name, torch.tensor(value, dtype=torch.float32), persistent=False)
+        add_constants(self, constants)
 
     def forward(
         self,
